@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tests.lab import images, tools
+from tests.lab import extra_images, images, tools
 from tests.lab.namespace import Namespace
 from tests.lab.node import NODE_IP, WHEELS_PORT, Node
 from tests.lab.process import Argument, Command, CommandError, LabError, Result, run
@@ -48,6 +48,22 @@ class Cluster:
     def gpus(self) -> int:
         nodes = json.loads(self.kubectl("get", "nodes", "--output=json"))["items"]
         return sum(int(node["status"]["allocatable"].get("nvidia.com/gpu", 0)) for node in nodes)
+
+    def image(self, wanted: str | extra_images.Recipe) -> images.Image:
+        """An extra image, by its recipe or its name in `extra_images.RECIPES`. The node has it on return."""
+        recipe = extra_images.RECIPES[wanted] if isinstance(wanted, str) else wanted
+        if self.node:
+            return recipe.load(self.node)
+        if recipe.public is None:
+            raise LabError(f"Only the lab has the image {recipe.name}. Skip this test unless `cluster.is_lab`.")
+        self.pull(recipe.public)
+        return recipe.public
+
+    def pull(self, image: images.Image) -> None:
+        """A first pull of Ray can take longer than a rollout may."""
+        print(f"Making sure that the cluster has {image}", flush=True)
+        with self.namespace() as namespace:
+            namespace.start_pod("pull", ["sleep", "600"], image=image, timeout=1200)
 
     def command(self, *argv: Argument) -> list[Argument]:
         """`argv`, prefixed so that it can reach the cluster."""
@@ -102,9 +118,6 @@ def _named(context: str, kubeconfig: Path) -> Cluster:
             f"RAYSHIFT_CONTEXT={context} cannot be used: {error.result.output.strip()}\n"
             "`kubectl config get-contexts` lists the names."
         ) from None
-    # A first pull of Ray can take longer than a rollout may.
-    with cluster.namespace() as namespace:
-        for number, image in enumerate((cluster.images.python, cluster.images.ray)):
-            print(f"Making sure that {context} has {image}", flush=True)
-            namespace.start_pod(f"pull-{number}", ["sleep", "600"], image=image, timeout=1200)
+    cluster.pull(cluster.images.python)
+    cluster.pull(cluster.images.ray)
     return cluster

@@ -38,6 +38,9 @@ PUBLIC = Images()
 LAB = Images(hooks=Image("lab.local/hooks", "1"))
 PAUSE = Image("lab.local/pause", "1")
 
+PATH = f"PATH={layers.PREFIX}/bin:/usr/bin:/bin"
+AS_RAY = {"Env": [PATH, "HOME=/home/ray"], "User": "1000:100", "WorkingDir": "/home/ray", "Cmd": ["bash"]}
+
 
 def copy_store(target: Path) -> None:
     """Give a new node a containerd root that has every image. Hard links make this take under a second."""
@@ -57,29 +60,32 @@ def _build_store(target: Path) -> None:
 
 
 def _build_archive(scratch: Path) -> Path:
-    """Write every image into one archive, in the format of `docker save`."""
+    """Write every image into one archive."""
     content = scratch / "content"
     content.mkdir()
     layers.system(scratch / "system")
     layers.packages(layers.HOOKS_LOCK, scratch / "hooks")
     layers.packages(layers.RAY_LOCK, scratch / "ray")
-    trees = (scratch / "system", layers.python(), scratch / "hooks", scratch / "ray")
-    system, python, hooks, ray = (_add_layer(content, tree) for tree in trees)
+    trees = (scratch / "system", layers.programs(), scratch / "hooks", scratch / "ray")
+    system, python, hooks, ray = (add_layer(content, tree) for tree in trees)
 
-    path = f"PATH={layers.PREFIX}/bin:/usr/bin:/bin"
-    as_ray = {"Env": [path, "HOME=/home/ray"], "User": "1000:100", "WorkingDir": "/home/ray", "Cmd": ["bash"]}
     manifest = [
-        _add_image(content, [PAUSE], [system], {"Cmd": ["/bin/sleep", "2147483647"]}),
-        _add_image(content, [LAB.python], [system, python], {"Env": [path], "Cmd": ["python3"]}),
-        _add_image(content, [LAB.hooks], [system, python, hooks], {"Env": [path], "User": "1000:100"}),
-        _add_image(content, [LAB.ray, LAB.ray_other], [system, python, ray], as_ray),
+        add_image(content, [PAUSE], [system], {"Cmd": ["/bin/sleep", "2147483647"]}),
+        add_image(content, [LAB.python], [system, python], {"Env": [PATH], "Cmd": ["python3"]}),
+        add_image(content, [LAB.hooks], [system, python, hooks], {"Env": [PATH], "User": "1000:100"}),
+        add_image(content, [LAB.ray, LAB.ray_other], [system, python, ray], AS_RAY),
     ]
-    (content / "manifest.json").write_text(json.dumps(manifest))
-    run("tar", "-C", content, "-cf", scratch / "images.tar", ".")
+    write_archive(content, manifest, scratch / "images.tar")
     return scratch / "images.tar"
 
 
-def _add_layer(content: Path, tree: Path) -> str:
+def write_archive(content: Path, manifest: list[dict[str, object]], archive: Path) -> None:
+    """Pack what `add_layer` and `add_image` put in `content`, in the format of `docker save`."""
+    (content / "manifest.json").write_text(json.dumps(manifest))
+    run("tar", "-C", content, "-cf", archive, ".")
+
+
+def add_layer(content: Path, tree: Path) -> str:
     draft = content / "draft"
     run("tar", "-C", tree, "--mode=a+rX", "-cf", draft, ".")
     with draft.open("rb") as file:
@@ -88,7 +94,7 @@ def _add_layer(content: Path, tree: Path) -> str:
     return digest
 
 
-def _add_image(content: Path, names: list[Image], stack: list[str], config: object) -> dict[str, object]:
+def add_image(content: Path, names: list[Image], stack: list[str], config: object) -> dict[str, object]:
     rootfs = {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in stack]}
     document = json.dumps({"architecture": "amd64", "os": "linux", "config": config, "rootfs": rootfs})
     name = f"{cache.digest(document)}.json"

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from tests.lab import cache, debian, tools
@@ -34,19 +35,19 @@ def system(root: Path) -> None:
     (root / "usr/bin/env").symlink_to("/bin/env")
 
 
-def python() -> Path:
-    """A tree that holds Python and pip under `PREFIX`."""
+def programs(conda: Sequence[str] = PYTHON_PACKAGES) -> Path:
+    """A tree that holds conda-forge packages under `PREFIX`: Python and pip, unless others are named."""
 
     def build(root: Path) -> None:
-        tools.install(PYTHON_PACKAGES, _prefix(root), runs_at=str(PREFIX))
+        tools.install(conda, _prefix(root), runs_at=str(PREFIX))
         _compile(_prefix(root) / "bin/python3", root)
 
-    return cache.folder("lab/python", cache.digest(*PYTHON_PACKAGES), build)
+    return cache.folder("lab/python", cache.digest(*conda), build)
 
 
-def packages(lock: Path, root: Path) -> None:
-    """The packages of a lock file, to be laid over `python()`."""
-    interpreter = _interpreter()
+def packages(lock: Path, root: Path, conda: Sequence[str] = PYTHON_PACKAGES) -> None:
+    """The packages of a lock file, to be laid over `programs(conda)`."""
+    interpreter = _interpreter(conda)
     uv = (sys.executable, "-m", "uv", "--no-cache")
     run(
         *uv,
@@ -90,11 +91,13 @@ def _prefix(root: Path) -> Path:
     return root / PREFIX.relative_to("/")
 
 
-def _interpreter() -> Path:
-    return _prefix(python()) / "bin/python3"
+def _interpreter(conda: Sequence[str] = PYTHON_PACKAGES) -> Path:
+    return _prefix(programs(conda)) / "bin/python3"
 
 
 def _compile(interpreter: Path, root: Path) -> None:
     """Pods cannot write bytecode into the image, so without this every process would compile Ray again."""
-    options = ("-q", "-f", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(root), "-p", "/")
-    run(interpreter, "-m", "compileall", *options, "-x", r"/(lib2to3|ray/rllib)/", _prefix(root) / "lib/python3.12")
+    options = ("-q", "-f", "-j0", "--invalidation-mode=unchecked-hash", "-x", r"/(lib2to3|ray/rllib)/")
+    for library in _prefix(root).glob("lib/python3.*"):
+        if not library.is_symlink():
+            run(interpreter, "-m", "compileall", *options, "-d", PREFIX / "lib" / library.name, library)

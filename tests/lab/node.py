@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.lab import cache, debian, images, layers, tools
-from tests.lab.process import LabError, wait_for
+from tests.lab.process import LabError, run, wait_for
 
 PACKAGES = (
     "kubernetes-server==1.34.3",
@@ -91,9 +91,12 @@ class Node:
 
     def enter(self) -> list[str]:
         """The words that run a command in the lab's network."""
-        if (pid := self.pid) is None:
-            raise LabError(f"The lab in {self.folder} is not running.\n{self._log_tails()}")
-        return ["nsenter", f"--net=/proc/{pid}/ns/net"]
+        return ["nsenter", f"--net={self._process()}/ns/net"]
+
+    def ctr(self, *args: str | Path) -> str:
+        """Run containerd's client on the kubelet's images."""
+        socket = self._process() / "root/run/containerd/containerd.sock"
+        return run(debian.programs() / "ctr", "--address", socket, "--namespace", "k8s.io", *args)
 
     def kill_pod(self, uid: str) -> None:
         """Kill a pod's processes. The kubelet does not shorten a grace period that has begun."""
@@ -108,6 +111,11 @@ class Node:
             os.kill(pid, signal.SIGKILL)
         wait_for(lambda: self.pid is None and self._remove_cgroups(), "the lab's processes to end", interval=0.1)
         shutil.rmtree(self.folder, ignore_errors=True)  # Another run may be sweeping it too.
+
+    def _process(self) -> Path:
+        if (pid := self.pid) is None:
+            raise LabError(f"The lab in {self.folder} is not running.\n{self._log_tails()}")
+        return Path(f"/proc/{pid}")
 
     def _boot(self, detach: bool) -> None:
         servers = tools.prefix("node", PACKAGES)
