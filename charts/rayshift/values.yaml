@@ -49,6 +49,8 @@ serve:
   # Real requests that a new cluster must answer before it gets traffic.
   checks: []
   #  - {path: /predict, method: POST, body: {text: hello}, expectBody: label}
+  # Sends requests to workers only, so that none is lost with the head. A replica must always run on a worker.
+  excludeHead: false
 
 rollout:
   # blueGreen needs room for two clusters. recreate needs none, and has downtime.
@@ -93,6 +95,17 @@ auth:
   enabled: true
   # A Secret with the key auth_token. Empty: a token is generated into <fullname>-auth.
   existingSecret: ""
+
+# Keeps Ray's state in your Redis, so that workers serve on while the head restarts. See docs/head-failure.md.
+gcsFaultTolerance:
+  enabled: false
+  # host:port, or rediss://host:port for TLS.
+  redisAddress: ""
+  username: ""
+  # Holds the password and the certificates, under the keys named below.
+  existingSecret: ""
+  passwordKey: password
+  tls: {caKey: "", certKey: "", keyKey: ""}
 
 # See docs/istio.md. Turning it on or off changes the Ray pods' annotations, and so starts a new Ray cluster.
 istio:

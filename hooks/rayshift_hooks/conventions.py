@@ -13,6 +13,7 @@ GENERATION = "rayshift/generation"
 GROUP = "rayshift/group"
 TEMPLATE = "rayshift/template"
 JOB = "rayshift/job"
+TAKES_REQUESTS = "rayshift/takes-requests"
 SERVICE = "rayshift/service"
 RETIRES = "rayshift/retires"
 RAY_START_PARAMS = "rayshift/ray-start-params"
@@ -33,6 +34,8 @@ HEAD = "head"
 RAY_CONTAINER = "ray"
 AUTH_KEY = "auth_token"
 AGENT_KEY = "agent_token"
+STORAGE_KEY = "storage_namespace"
+STORAGE_ENV = "RAY_external_storage_namespace"
 
 
 def digest(value: Any, length: int = 16) -> str:

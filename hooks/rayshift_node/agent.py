@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
 import platform
@@ -14,9 +15,12 @@ from typing import TYPE_CHECKING, Any
 from rayshift_node import board, contract, ray_process, system
 from rayshift_node.contract import NodeSpec
 from rayshift_node.health import Health
-from rayshift_node.local_ray import Answer, LocalRay, accepts_connections, is_joinable
+from rayshift_node.local_ray import Answer, LocalRay, accepts_connections, is_joinable, report_to_head
+from rayshift_node.membership import Membership
 from rayshift_node.ray_process import RayProcess, RefusedError
+from rayshift_node.roster import Roster
 from rayshift_node.serve_keeper import ServeKeeper
+from rayshift_node.serve_view import ServeView
 from rayshift_node.server import Server
 
 if TYPE_CHECKING:
@@ -26,6 +30,9 @@ log = logging.getLogger(__name__)
 
 # New connections still arrive until kube-proxy has seen that the pod is going.
 _QUIET_SECONDS = 3
+# Three failed probes, and then kube-proxy.
+_UNREADY_SECONDS = 6
+_HANG_UP_SECONDS = 3
 _LONGEST_CHECK_SECONDS = 3600
 
 
@@ -36,10 +43,13 @@ class Agent:
         self._pod_ip = pod_ip
         self._head_host = head_host
         self._slots = board.open_board()
-        self._slots[board.IN_FLIGHT] = 0
+        self._slots[board.IN_FLIGHT] = self._slots[board.HANG_UP] = 0
         self._ray = LocalRay(spec, pod_ip)
-        keeps_serve = spec.head and spec.serves
-        self._keeper = ServeKeeper(self._ray, ray_process.any_address(pod_ip)) if keeps_serve else None
+        self._roster = Roster(ServeView(self._ray))
+        self._keeper = None
+        if spec.head and spec.serves:
+            remembers = contract.REDIS_ADDRESS_ENV in os.environ
+            self._keeper = ServeKeeper(self._ray, ray_process.any_address(pod_ip), remembers=remembers)
         self._health = Health(spec, self._ray, self._slots, lambda: self._keeper is None or self._keeper.has_served)
         self._retired = False
 
@@ -47,8 +57,10 @@ class Agent:
         signal.signal(signal.SIGTERM, lambda *_: self._health.stop())
         address = (ray_process.any_address(self._pod_ip), contract.AGENT_PORT)
         _in_background(Server(address, self, token).serve_forever)
+        report = functools.partial(report_to_head, self._head_host, token)
+        membership = Membership(os.environ["RAYSHIFT_POD_NAME"], self._pod_ip, self._health, report)
         if not self._spec.head:
-            self._wait_for_head()
+            self._wait_for_head(membership)
         if self._health.stopping:
             return 0
 
@@ -58,6 +70,8 @@ class Agent:
         _in_background(self._health.run)
         if self._keeper:
             _in_background(self._keeper.run)
+        if not self._spec.head:
+            _in_background(membership.run)
 
         while not self._health.stopping:
             if (code := ray.exit_code()) is not None:
@@ -67,25 +81,27 @@ class Agent:
         self._leave(ray)
         return 0
 
-    def _wait_for_head(self) -> None:
+    def _wait_for_head(self, membership: Membership) -> None:
         """For its raylet, not only its GCS: `ray start` soon gives up on a GCS that knows no head node."""
         log.info("waiting for the head at %s", self._head_host)
-        while not self._health.stopping and not is_joinable(self._head_host):
+        while not self._health.stopping and not (is_joinable(self._head_host) and membership.enrol()):
             time.sleep(0.2)
 
     def _leave(self, ray: RayProcess) -> None:
         """Shedding has begun. Ray's own drain moves replicas away first; without it, wait for this pod's clients."""
-        ray_drains = not self._spec.head and ray_process.drains_by_itself(self._version)
-        if self._retired:
+        health, slots = self._health, self._slots
+        ray_drains = not self._spec.head and not health.orphaned and ray_process.drains_by_itself(self._version)
+        if self._retired or (health.orphaned and not health.has_proxy):
             return
         log.info("leaving: shedding connections, for at most %s s", self._spec.drain_seconds)
         if ray_drains:
             ray.terminate()
-        started = busy_at = time.monotonic()
-        requests = self._slots[board.REQUESTS]
-        while ray.exit_code() is None and not self._retired and time.monotonic() - started < self._spec.drain_seconds:
-            if self._slots[board.IN_FLIGHT] or self._slots[board.REQUESTS] != requests or self._connections():
-                busy_at, requests = time.monotonic(), self._slots[board.REQUESTS]
+        deadline, requests = time.monotonic() + self._spec.drain_seconds, slots[board.REQUESTS]
+        busy_at = time.monotonic() + (_UNREADY_SECONDS - _QUIET_SECONDS if health.withdrawn else 0)
+        while ray.exit_code() is None and not self._retired and time.monotonic() < deadline:
+            slots[board.HANG_UP] |= deadline - time.monotonic() < _HANG_UP_SECONDS
+            if slots[board.IN_FLIGHT] or slots[board.REQUESTS] != requests or self._connections():
+                busy_at, requests = max(busy_at, time.monotonic()), slots[board.REQUESTS]
             # With the head gone there is nowhere to move a replica to, and no other proxy left to use it.
             if time.monotonic() - busy_at > _QUIET_SECONDS and not (ray_drains and self._head_is_up()):
                 return
@@ -122,8 +138,13 @@ class Agent:
             self._health.order_shedding(bool(orders["shed"]))
         if "serve" in orders and self._keeper:
             self._keeper.order(orders["serve"])
+        if orders.get("hangUp"):
+            self._slots[board.HANG_UP] = 1
         if orders.get("retired"):
             self._retired = True
+
+    def hear(self, worker: dict[str, Any]) -> dict[str, Any]:
+        return self._roster.answer(worker)
 
     def ask_ray(self, path: str) -> Answer:
         return self._ray.dashboard(path)

@@ -11,6 +11,7 @@ from rayshift_node.contract import RUN_DIR
 # Each slot has one writer. The agent's:
 SHED_ORDERED = 0  # kept here so that it survives a restart of the container
 SHED = 1
+HANG_UP = 5  # time is up: close the WebSockets
 # The proxy's:
 IN_FLIGHT = 2
 REQUESTS = 3

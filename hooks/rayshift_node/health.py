@@ -39,10 +39,21 @@ class Health:
         self.raylet_healthy = False
         self.stopping = False
         self.ready = False
+        # On a worker: the head has seen a replica run behind this proxy; its cluster's head is gone for good; and it
+        # is leaving to join the new one.
+        self.vouched_for = False
+        self.orphaned = False
+        self.withdrawn = False
+
+    @property
+    def has_proxy(self) -> bool:
+        return self._proxy_status == 200
 
     @property
     def alive(self) -> bool:
-        return self._raylet_seen_at is None or self._clock() - self._raylet_seen_at < _DEAD_RAYLET_SECONDS
+        if self._raylet_seen_at is None or self.orphaned:
+            return True
+        return self._clock() - self._raylet_seen_at < _DEAD_RAYLET_SECONDS
 
     def order_shedding(self, shed: bool) -> None:
         self._slots[board.SHED_ORDERED] = int(shed)
@@ -51,6 +62,11 @@ class Health:
     def stop(self) -> None:
         self.stopping = True
         self._publish()
+
+    def withdraw(self) -> None:
+        """Stops a container whose pod stays, so that only its readiness can take it out of the Service."""
+        self.withdrawn, self.ready = True, False
+        self.stop()
 
     def run(self) -> None:
         while True:
@@ -61,10 +77,12 @@ class Health:
         self._check_raylet()
         if self._spec.serves:
             self._check_proxy()
-            # The head's proxy is healthy even with no replica behind it.
-            self.ready = self._proxy_status == 200 and self._apps_have_run()
+            self.vouched_for &= self.has_proxy
+            # A proxy is healthy even with no replica behind it. A Ready worker also lets the next one be evicted.
+            ready = self.has_proxy and (self._apps_have_run() if self._spec.head else self.vouched_for)
         else:
-            self.ready = self.raylet_healthy
+            ready = self.raylet_healthy
+        self.ready = ready and not self.withdrawn
         self._publish()
 
     def _check_raylet(self) -> None:

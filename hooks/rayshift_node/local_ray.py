@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import http.client
+import json
 import os
 import socket
 from dataclasses import dataclass
+from typing import Any
 
 from rayshift_node.contract import AGENT_PORT, NodeSpec
 
+APPLICATIONS = "/api/serve/applications/"
 REFUSED = -1
 TIMED_OUT = -2
 
@@ -55,6 +58,12 @@ class LocalRay:
 
 def is_joinable(head_host: str) -> bool:
     return _ask(http.client.HTTPConnection(head_host, AGENT_PORT, timeout=1), "GET", "/joinable", {}).status == 200
+
+
+def report_to_head(head_host: str, token: str, worker: dict[str, Any]) -> dict[str, Any] | None:
+    connection = http.client.HTTPConnection(head_host, AGENT_PORT, timeout=3)
+    answer = _ask(connection, "PUT", "/roster", {"Authorization": f"Bearer {token}"}, json.dumps(worker).encode())
+    return json.loads(answer.body) if answer.status == 200 else None
 
 
 def accepts_connections(host: str, port: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import importlib
 import os
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,8 @@ USER_CALLBACK_ENV = "RAYSHIFT_USER_PROXY_CALLBACK"
 SHED_ENV = "RAYSHIFT_SHED"
 
 _SERVES_OWN_PATHS = ("/-/healthz", "/-/routes")
+_SERVICE_RESTART = 1012
+_HANG_UP_POLL_SECONDS = 0.5
 _GRPC_OPTIONS = {"grpc.max_connection_age_ms": 5_000, "grpc.max_connection_age_grace_ms": 24 * 3_600_000}
 
 
@@ -48,9 +51,33 @@ class Shedder:
         slots[board.REQUESTS] += counted
         slots[board.IN_FLIGHT] += counted
         try:
-            await self._app(scope, receive, send_and_shed)
+            if scope["type"] == "websocket":
+                await self._talk(scope, receive, send)
+            else:
+                await self._app(scope, receive, send_and_shed)
         finally:
             slots[board.IN_FLIGHT] -= counted
+
+    async def _talk(self, scope: Message, receive: Any, send: Send) -> None:
+        """A WebSocket cannot be shed. When time is up it gets a close frame, which tells its client to come back."""
+        closed = False
+
+        async def send_until_closed(message: Message) -> None:
+            nonlocal closed
+            if not closed:
+                closed = message["type"] == "websocket.close"
+                await send(message)
+
+        async def hang_up() -> None:
+            while not self._slots[board.HANG_UP]:
+                await asyncio.sleep(_HANG_UP_POLL_SECONDS)
+            await send_until_closed({"type": "websocket.close", "code": _SERVICE_RESTART, "reason": "reconnect"})
+
+        watcher = asyncio.ensure_future(hang_up())
+        try:
+            await self._app(scope, receive, send_until_closed)
+        finally:
+            watcher.cancel()
 
 
 def middlewares() -> list[Any]:

@@ -24,6 +24,8 @@ _FIRST_WITH_TOKENS = (2, 52)
 _FIRST_THAT_DRAINS = (2, 57)
 # Time for the readiness probe to fail, kube-proxy to follow, and clients to send the request that sheds them.
 _PROXY_DRAIN_SECONDS = 15
+# Ray's default is 60 s, after which a worker ends itself, with replicas that were serving well.
+_HEADLESS_SECONDS = 3600
 _BYPASS_THE_PROXY = ("RAY_SERVE_ENABLE_HA_PROXY", "RAY_SERVE_ENABLE_DIRECT_INGRESS", "RAY_SERVE_THROUGHPUT_OPTIMIZED")
 
 
@@ -65,6 +67,10 @@ def ray_environment(spec: NodeSpec, inherited: Mapping[str, str]) -> dict[str, s
     if spec.head:
         # Ray Client's server forks for each session. gRPC's fork handlers now and then crash the child before its exec.
         environment.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    else:
+        environment.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_HEADLESS_SECONDS))
+    if contract.REDIS_ADDRESS_ENV in inherited:
+        environment["RAY_REDIS_ADDRESS"] = inherited[contract.REDIS_ADDRESS_ENV]
     environment.setdefault("PYTHONUNBUFFERED", "1")
     # An arbitrary UID has no name and no home, and a read-only root no /tmp.
     environment.setdefault("USER", "ray")
@@ -97,6 +103,10 @@ class RayProcess:
                 Path(environment[name]).mkdir(exist_ok=True)
         script = shutil.which("ray")
         command = [script] if script else [sys.executable, "-m", "ray.scripts.scripts"]
+        if contract.REDIS_PASSWORD_ENV in environment:
+            command = [sys.executable, "-m", "rayshift_node.redis_start"]
+        if contract.REDIS_USERNAME_ENV in environment:
+            arguments = [*arguments, f"--redis-username={environment[contract.REDIS_USERNAME_ENV]}"]
         self._pid = os.posix_spawn(command[0], [*command, *arguments], environment, setsigdef=[signal.SIGPIPE])
         self._exit_code: int | None = None
 

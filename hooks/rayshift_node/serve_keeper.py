@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from rayshift_node import contract
-from rayshift_node.local_ray import LocalRay
+from rayshift_node.local_ray import APPLICATIONS, LocalRay
 
 log = logging.getLogger(__name__)
 
-_APPLICATIONS = "/api/serve/applications/"
 _UNSETTLED = ("NOT_STARTED", "DEPLOYING")
 
 
@@ -24,8 +23,11 @@ class ServeKeeper:
         listen_address: str,
         mounted_dir: str = contract.GENERATION_DIR,
         run_dir: str = contract.RUN_DIR,
+        remembers: bool = False,
     ) -> None:
+        """`remembers`: Serve may have its config from Redis."""
         self._ray = ray
+        self._may_have_config = remembers
         self._listen_address = listen_address
         # A mounted ConfigMap lags by a minute or more, so an order is kept beside it for a restart of the container.
         self._ordered = Path(run_dir, contract.SERVE_FILE)
@@ -43,7 +45,7 @@ class ServeKeeper:
             scratch = self._ordered.with_suffix(".new")
             scratch.write_text(json.dumps(config))
             scratch.replace(self._ordered)
-            self._wanted, self._error = config, ""
+            self._wanted, self._error, self._may_have_config = config, "", False
         self._wake.set()
 
     def status(self) -> dict[str, Any]:
@@ -59,10 +61,13 @@ class ServeKeeper:
             self._wake.clear()
 
     def step(self) -> None:
+        if self._may_have_config:
+            self._recognize(self._wanted)
+            return
         if self._submitted is not self._wanted:
             self._submit(self._wanted)
             return
-        answer = self._ray.dashboard(_APPLICATIONS)
+        answer = self._ray.dashboard(APPLICATIONS)
         if answer.status != 200:
             return
         statuses = [application["status"] for application in json.loads(answer.body)["applications"].values()]
@@ -73,9 +78,18 @@ class ServeKeeper:
         elif "RUNNING" in statuses and not any(status in _UNSETTLED for status in statuses):
             self.has_served = True
 
+    def _recognize(self, config: dict[str, Any]) -> None:
+        """Submitting the same config again would send autoscaled deployments back to their initial size."""
+        answer = self._ray.dashboard(APPLICATIONS)
+        if answer.status in (200, 404, 501):
+            report = json.loads(answer.body) if answer.status == 200 else {}
+            if report.get("applications") and report.get("applied_config_id") == config.get("config_id"):
+                self._submitted = config
+            self._may_have_config = False
+
     def _submit(self, config: dict[str, Any]) -> None:
         body = {**config, "http_options": {**config.get("http_options", {}), "host": self._listen_address}}
-        answer = self._ray.dashboard(_APPLICATIONS, "PUT", json.dumps(body).encode(), timeout=120)
+        answer = self._ray.dashboard(APPLICATIONS, "PUT", json.dumps(body).encode(), timeout=120)
         text = answer.body.decode(errors="replace")
         # 501: the image lacks Serve's packages. Anything else that is not an answer about the config may pass.
         if answer.status not in (200, 400, 404, 501):

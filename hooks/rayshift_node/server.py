@@ -1,4 +1,4 @@
-"""The agent's port: probes, open to all, and the hooks' orders, which need the generation's token."""
+"""The agent's port: probes, open to all, and orders and workers' reports, which need the generation's token."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ class Node(Protocol):
     def probe(self, name: str) -> bool: ...
     def status(self) -> dict[str, Any]: ...
     def obey(self, orders: dict[str, Any]) -> None: ...
+    def hear(self, worker: dict[str, Any]) -> dict[str, Any]: ...
     def ask_ray(self, path: str) -> Answer: ...
     def ask_serve(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Answer: ...
 
@@ -61,10 +62,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._relay()
         elif not self._authorized():
             self._answer(401)
-        elif self.path != "/orders":
+        elif self.path not in ("/orders", "/roster"):
             self._answer(404)
         elif (orders := self._read_orders()) is None:
             self._answer(400)
+        elif self.path == "/roster":
+            self._answer(200, json.dumps(self.server.node.hear(orders)).encode())
         else:
             self.server.node.obey(orders)
             self._answer(200, b"{}")

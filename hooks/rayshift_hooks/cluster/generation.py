@@ -11,6 +11,7 @@ import secrets
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from rayshift_hooks.cluster import gcs_storage
 from rayshift_hooks.cluster.agent_client import host_and_port
 from rayshift_hooks.cluster.world import World, encoded, texts
 from rayshift_hooks.conventions import (
@@ -20,6 +21,7 @@ from rayshift_hooks.conventions import (
     GROUP,
     HEAD,
     MESHED_PORTS,
+    STORAGE_KEY,
     Json,
     annotation_of,
     is_going,
@@ -28,7 +30,7 @@ from rayshift_hooks.conventions import (
 )
 from rayshift_hooks.decide import manifests
 from rayshift_hooks.decide.blueprint import Blueprint, node_spec
-from rayshift_hooks.decide.findings import Observation, address, head_of, staying
+from rayshift_hooks.decide.findings import Observation, address, has_ended, head_of, staying
 from rayshift_hooks.extensions import Target
 from rayshift_hooks.state import Generation
 from rayshift_node.contract import AGENT_PORT, RELAY_HEADER, RELAY_PATH, SERVE_FILE
@@ -39,6 +41,7 @@ _WORKLOADS_KEY = "workloads.json.gz"
 # In the order of deletion. The ConfigMaps, by which a generation is found, go last.
 _KINDS = ("Deployment", "PodDisruptionBudget", "Service", "Secret", "ConfigMap")
 _PARALLEL_CALLS = 16
+_PODS_LEAVE_SECONDS = 60
 
 
 class RayCluster:
@@ -60,6 +63,9 @@ class RayCluster:
         }
         if blueprint.auth_token:
             private[AUTH_KEY] = blueprint.auth_token.encode()
+        if blueprint.uses_redis:
+            # A name is used again after an uninstall, and another Kubernetes cluster may share the Redis.
+            private[STORAGE_KEY] = f"{world.kube.namespace}.{self.name}.{secrets.token_hex(4)}".encode()
         metadata = manifests.metadata(world.name, self.name, self.name)
         data = {RECORD_KEY: json.dumps(record.dump()), SERVE_FILE: json.dumps(serve)}
         world.ensure({"kind": "ConfigMap", "metadata": metadata, "data": data})
@@ -70,8 +76,7 @@ class RayCluster:
 
     def restore(self, sizes: dict[str, int]) -> list[str]:
         """Recreates lost workloads from its own Secret, and returns their names."""
-        packed = ((self._world.get("Secret", self.name) or {}).get("data") or {}).get(_WORKLOADS_KEY)
-        return self._create_missing(json.loads(gzip.decompress(base64.b64decode(packed))), sizes) if packed else []
+        return self._create_missing(_workloads(self._world.get("Secret", self.name)), sizes)
 
     def resize(self, sizes: dict[str, int]) -> None:
         for deployment in self._world.find("Deployment", self._labels):
@@ -98,17 +103,32 @@ class RayCluster:
             self._world.create(budget)
 
     def delete_workers(self) -> None:
-        self.order({"retired": True}, [pod for pod in self.pods() if label_of(pod, GROUP) != HEAD])
-        for deployment in self._world.find("Deployment", f"{self._labels},{GROUP}!={HEAD}", metadata_only=True):
-            self._world.kube.delete("Deployment", name_of(deployment))
+        self._stop(f"{self._labels},{GROUP}!={HEAD}")
 
     def delete(self) -> None:
         """At once: whoever calls this has seen that nothing is in flight."""
+        private = self._world.get("Secret", self.name)
+        if namespace := texts(private).get(STORAGE_KEY):
+            self._stop(self._labels)  # or the GCS would write its keys again
+            head = next(
+                each for each in _workloads(private) if each["kind"] == "Deployment" and label_of(each, GROUP) == HEAD
+            )
+            gcs_storage.remove(self._world, head["spec"]["template"]["spec"], namespace)
         self.order({"retired": True})
         for kind in _KINDS:
             found = self._world.find(kind, self._labels, metadata_only=True)
             for item in sorted(found, key=lambda item: name_of(item) == self.name):
                 self._world.kube.delete(kind, name_of(item))
+
+    def _stop(self, labels: str) -> None:
+        """Deletes these Deployments, and waits for their pods."""
+        world = self._world
+        self.order({"retired": True}, world.find("Pod", labels))
+        for deployment in world.find("Deployment", labels, metadata_only=True):
+            world.kube.delete("Deployment", name_of(deployment))
+        deadline = world.clock.time() + _PODS_LEAVE_SECONDS
+        while world.clock.time() < deadline and not all(map(has_ended, world.find("Pod", labels))):
+            world.clock.sleep(0.25)
 
     def _create_missing(self, workloads: list[Json], sizes: dict[str, int]) -> list[str]:
         found = [item for kind in ("Service", "Deployment") for item in self._world.find(kind, self._labels, True)]
@@ -169,6 +189,11 @@ class RayCluster:
     def _agent_token(self) -> str:
         if not self._token:
             private = texts(self._world.get("Secret", self.name))
-            self._world.report.hide(private.values())
+            self._world.report.hide(value for key, value in private.items() if key != STORAGE_KEY)
             self._token = private.get(AGENT_KEY, "")
         return self._token
+
+
+def _workloads(private: Json | None) -> list[Json]:
+    packed = ((private or {}).get("data") or {}).get(_WORKLOADS_KEY)
+    return json.loads(gzip.decompress(base64.b64decode(packed))) if packed else []

@@ -6,7 +6,7 @@ Killed at any line and run again, it carries on from what the cluster shows.
 import contextlib
 from dataclasses import replace
 
-from rayshift_hooks.cluster import sources
+from rayshift_hooks.cluster import gcs_storage, sources
 from rayshift_hooks.cluster.generation import GATE_KEY, RECORD_KEY, RayCluster
 from rayshift_hooks.cluster.sources import Templates
 from rayshift_hooks.commands import recreate, repair, undo
@@ -14,7 +14,7 @@ from rayshift_hooks.commands.canary import Canary
 from rayshift_hooks.commands.gating import Gate
 from rayshift_hooks.commands.preflight import obstacles, refuse
 from rayshift_hooks.commands.run import Run, load_hooks, routes_of
-from rayshift_hooks.conventions import GENERATION, count, counter_of, digest, generation_name, label_of
+from rayshift_hooks.conventions import GENERATION, HEAD, count, counter_of, digest, generation_name, label_of
 from rayshift_hooks.decide import capacity, refusals, roles
 from rayshift_hooks.decide.blueprint import Blueprint, draw
 from rayshift_hooks.decide.canary import is_gradual
@@ -106,6 +106,8 @@ class Cutover:
         self.context = replace(self.context, checks=sources.with_secret_headers(run.world, settings.checks))
         if not run.rollback:
             refuse(obstacles(run.world, settings, state) if decision.action is Action.NEW else [])
+            if decision.action is Action.NEW and blueprint.uses_redis:
+                gcs_storage.check(run.world, blueprint.groups[HEAD].pod["spec"])
             run.hooks.run("preflight", self.context)
         return blueprint, decision
 

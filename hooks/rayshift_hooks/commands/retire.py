@@ -5,7 +5,7 @@ from collections import Counter
 from rayshift_hooks.cluster.generation import RayCluster
 from rayshift_hooks.cluster.store import Store
 from rayshift_hooks.cluster.world import World
-from rayshift_hooks.conventions import GROUP, HEAD, count, label_of, name_of
+from rayshift_hooks.conventions import count, name_of
 from rayshift_hooks.decide.findings import has_ended, head_of
 from rayshift_hooks.routers import Router
 from rayshift_hooks.state import CANDIDATE, LIVE, RETIRING, Generation, State
@@ -13,7 +13,7 @@ from rayshift_hooks.state import CANDIDATE, LIVE, RETIRING, Generation, State
 _POLL_SECONDS = 1
 # A load balancer that lags still sends a request now and then.
 _QUIET_SECONDS = 5
-_WORKERS_LEAVE_SECONDS = 60
+_HANG_UP_SECONDS = 2
 
 
 class Retirement:
@@ -64,17 +64,16 @@ class Retirement:
                 then = "keeping it until that ends" if keep else "deleting it anyway"
                 report.warning(f"{generation.name} still has {work} after rollout.drainTimeout: {then}")
                 if not keep:
+                    self.cluster.order({"hangUp": True})  # WebSockets get a close frame
+                    clock.sleep(_HANG_UP_SECONDS)
                     return
             clock.sleep(_POLL_SECONDS)
 
     def delete(self) -> None:
         """The head last, so that no worker is left to crash for want of it."""
-        clock, live = self.world.clock, self.store.read().live
+        live = self.store.read().live
         self.router.forget(self.cluster.name, live.name if live else None)
         self.cluster.delete_workers()
-        deadline = clock.time() + _WORKERS_LEAVE_SECONDS
-        while clock.time() < deadline and any(label_of(pod, GROUP) != HEAD for pod in self.cluster.pods()):
-            clock.sleep(_POLL_SECONDS / 4)
         self.cluster.delete()
         self.store.change(lambda state: state.generations.pop(self.cluster.name, None))
         self.world.report.phase("retired", f"deleted {self.cluster.name}")

@@ -9,6 +9,7 @@ from rayshift_hooks.cluster.jobs import OwnJob
 from rayshift_hooks.cluster.lease import Lease
 from rayshift_hooks.cluster.store import Store
 from rayshift_hooks.cluster.world import World
+from rayshift_hooks.decide.blueprint import EXCLUDE_HEAD
 from rayshift_hooks.extensions import Context, Hooks
 from rayshift_hooks.routers import Router, Routes
 from rayshift_hooks.routers.combined import Routers
@@ -80,6 +81,7 @@ def routes_of(state: State) -> Routes:
         candidate=candidate.name if candidate else None,
         weight=candidate.weight if candidate and state.live else 0,
         leaving=tuple(each.name for each in state.generations.values() if each.live_since and each is not state.live),
+        workers_only=tuple(each.name for each in state.generations.values() if EXCLUDE_HEAD in each.parts),
     )
 
 

@@ -13,9 +13,10 @@ from rayshift_hooks import conventions
 from rayshift_hooks.conventions import HEAD, RAY_CONTAINER, Json, annotation_of, digest
 from rayshift_hooks.decide import ray_flags, resources, serve_config
 from rayshift_hooks.errors import Failure
-from rayshift_node.contract import SPEC_ENV, NodeSpec
+from rayshift_node.contract import REDIS_ADDRESS_ENV, SPEC_ENV, NodeSpec
 
 RESTART_ON = "rollout.restartOn"
+EXCLUDE_HEAD = "serve.excludeHead"
 
 # What deployment tools stamp on objects. It changes with no change to the pods, and a tool that found its own mark
 # on a generation would prune it.
@@ -79,6 +80,10 @@ class Blueprint:
     def hash(self) -> str:
         return digest(self.parts)
 
+    @property
+    def uses_redis(self) -> bool:
+        return REDIS_ADDRESS_ENV in variables(self.groups[HEAD].pod["spec"])
+
     def requests(self, sizes: dict[str, int]) -> resources.Amounts:
         return resources.total(
             (resources.requests(container.get("resources", {})), sizes.get(name, 0))
@@ -101,6 +106,7 @@ def draw(sources: Sources) -> Blueprint:
     for group, blueprint in groups.items():
         parts.update(_parts_of(group, blueprint.pod))
     parts["serve.config"] = serve_config.structure(serve)
+    parts[EXCLUDE_HEAD] = any(conventions.TAKES_REQUESTS in each.pod["metadata"]["labels"] for each in groups.values())
     parts["auth token"] = sources.auth_token
     parts["rollout.restartToken"] = sources.restart_token
     parts[RESTART_ON] = {f"{kind} {name}": content(item) for (kind, name), item in sources.watched.items()}
@@ -120,8 +126,12 @@ def ray_container(pod_spec: Json) -> Json:
     raise Failure(f"a template has no container named {RAY_CONTAINER}. Remove the patch that renames it.")
 
 
+def variables(pod_spec: Json) -> dict[str, Json]:
+    return {each["name"]: each for each in ray_container(pod_spec).get("env", [])}
+
+
 def node_spec(pod_spec: Json) -> NodeSpec:
-    return NodeSpec.loads(next(each["value"] for each in ray_container(pod_spec)["env"] if each["name"] == SPEC_ENV))
+    return NodeSpec.loads(variables(pod_spec)[SPEC_ENV]["value"])
 
 
 def _flags(group: str, template: Json, has_workers: bool) -> Json:

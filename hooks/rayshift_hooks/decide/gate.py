@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rayshift_hooks.conventions import GROUP, HEAD, Json, count, label_of, name_of, without_colours
+from rayshift_hooks.conventions import GROUP, HEAD, TAKES_REQUESTS, Json, count, label_of, name_of, without_colours
 from rayshift_hooks.decide import capacity, diagnosis
 from rayshift_hooks.decide.findings import Finding, Observation, address, holds, staying
 
 _SAYS_NOTHING = re.compile(r"Traceback \(most recent|ray::.*\(pid=|^The above exception|^During handling")
 _LINES_SHOWN = 6
+_PROXY_START_SECONDS = 30
 _NOT_COUNTED = ("memory", "object_store_memory")
 
 
@@ -58,6 +59,12 @@ def pods_that_must_stay(seen: Observation, sizes: dict[str, int]) -> int | None:
         largest = max(node["resources_total"].get(name, 0) for node in workers)
         if largest:
             fewest = max(fewest, math.ceil(round((need - head["resources_total"].get(name, 0)) / largest, 6)))
+    for _, deployment in capacity.deployed(seen.serve):
+        if most := deployment["deployment_config"].get("max_replicas_per_node"):
+            on_head = all(
+                head["resources_total"].get(name, 0) >= need for name, need in _per_replica(deployment).items()
+            )
+            fewest = max(fewest, math.ceil(_least_replicas(deployment, 0) / most) - on_head)
     return fewest
 
 
@@ -170,12 +177,14 @@ def _demand(serve: Json | None, floors: capacity.Counts) -> Counter[str]:
     """Autoscaled deployments count at the least that they must have, not at their present target."""
     demand: Counter[str] = Counter()
     for key, deployment in capacity.deployed(serve):
-        scaling, replicas = capacity.autoscaling(deployment), deployment["target_num_replicas"]
-        if scaling:
-            replicas = max(min(replicas, scaling["min_replicas"]), floors.get(key, 0))
         for name, need in _per_replica(deployment).items():
-            demand[name] += need * replicas
+            demand[name] += need * _least_replicas(deployment, floors.get(key, 0))
     return demand
+
+
+def _least_replicas(deployment: Json, floor: int) -> int:
+    scaling, replicas = capacity.autoscaling(deployment), deployment["target_num_replicas"]
+    return int(max(min(replicas, scaling["min_replicas"]), floor) if scaling else replicas)
 
 
 def _per_replica(deployment: Json) -> Json:
@@ -190,6 +199,10 @@ def _endpoints(seen: Observation, wanted: Expectation) -> Iterator[Finding]:
         should_be_ready = not wanted.config or label_of(pod, GROUP) == HEAD or address(pod) in serving
         if should_be_ready and not holds(pod, "Ready"):
             yield Finding(f"ready {name_of(pod)}", f"pod {name_of(pod)} is not Ready")
+    chosen = [pod for pod in staying(seen.pods) if label_of(pod, TAKES_REQUESTS)]
+    if chosen and not any(address(pod) in serving for pod in chosen):
+        advice = "Keep a replica on a worker, or turn serve.excludeHead off."
+        yield Finding("no proxy", "serve.excludeHead is set, and no worker has a proxy", _PROXY_START_SECONDS, advice)
 
 
 def _gist(message: str) -> str:

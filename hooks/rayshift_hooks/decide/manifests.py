@@ -76,6 +76,8 @@ def _deployment(cluster: str, generation: str, name: str, group: GroupBlueprint,
         container["env"] = [head, *container.get("env", [])]
     ray = ray_container(pod["spec"])
     secrets = {contract.TOKEN_ENV: AGENT_KEY, **({"RAY_AUTH_TOKEN": AUTH_KEY} if blueprint.auth_token else {})}
+    if name == HEAD and blueprint.uses_redis:
+        secrets[conventions.STORAGE_ENV] = conventions.STORAGE_KEY
     for variable, key in secrets.items():
         ray["env"].insert(0, {"name": variable, "valueFrom": {"secretKeyRef": {"name": generation, "key": key}}})
     if name == HEAD:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from rayshift_hooks.conventions import GENERATION, TAKES_REQUESTS
+
 
 @dataclass(frozen=True)
 class Routes:
@@ -14,6 +16,11 @@ class Routes:
     weight: int = 0
     # Generations that were live, and may still hold Ray Client sessions.
     leaving: tuple[str, ...] = ()
+    # Generations whose head takes no Serve requests.
+    workers_only: tuple[str, ...] = ()
+
+    def serve_selector(self, generation: str) -> dict[str, str]:
+        return {GENERATION: generation, **({TAKES_REQUESTS: "true"} if generation in self.workers_only else {})}
 
 
 class Router(Protocol):

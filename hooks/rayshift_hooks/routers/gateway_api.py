@@ -36,7 +36,7 @@ class GatewayApiRouter:
     def _weighted(self, template: Json, routes: Routes) -> list[Json]:
         rules: list[Json] = copy.deepcopy(template["spec"]["rules"])
         stable = shared.stable_services(self._world, SERVE)
-        service = shared.generation_service(self._world, routes.candidate, SERVE, stable)
+        service = shared.generation_service(self._world, routes, routes.candidate, SERVE, stable)
         if service and routes.weight:
             names = {name_of(each) for each in stable}
             for rule in (rule for rule in rules if rule.get("backendRefs")):

@@ -45,7 +45,7 @@ class IstioRouter:
         """Live is reached through the stable Service, so with no canary a switch changes only endpoints."""
         rules: list[Json] = copy.deepcopy(template["spec"]["http"])
         stable = shared.stable_services(self._world, SERVE)
-        host = self._host(routes.candidate, SERVE, stable)
+        host = self._host(routes, routes.candidate, SERVE, stable)
         if host and routes.weight:
             names = {name_of(service) for service in stable}
             for rule in (rule for rule in rules if "route" in rule):
@@ -60,15 +60,15 @@ class IstioRouter:
         So each answer names its generation, and a call that repeats the name goes there, whatever is live by then.
         """
         stable, rules = shared.stable_services(self._world, CLIENT), template["spec"]["http"]
-        self._host(routes.candidate, CLIENT, stable)  # now, so that Envoy knows it by the switch
-        hosts = {name: self._host(name, CLIENT, stable) for name in (routes.live, *routes.leaving) if name}
+        self._host(routes, routes.candidate, CLIENT, stable)  # now, so that Envoy knows it by the switch
+        hosts = {name: self._host(routes, name, CLIENT, stable) for name in (routes.live, *routes.leaving) if name}
         to = {name: [_to_generation(rule, name, host) for rule in rules] for name, host in hosts.items() if host}
         pinned = [_only_for(rule, name) for name, own in to.items() for rule in own]
         return [*pinned, *to.get(routes.live or "", rules)]
 
-    def _host(self, generation: str | None, side: str, stable: list[Json]) -> str | None:
+    def _host(self, routes: Routes, generation: str | None, side: str, stable: list[Json]) -> str | None:
         """One generation's Service, with the traffic policy of the stable one."""
-        service = shared.generation_service(self._world, generation, side, stable)
+        service = shared.generation_service(self._world, routes, generation, side, stable)
         if service is None:
             return None
         for rule in shared.templates(self._world, "DestinationRule", side)[:1]:

@@ -33,14 +33,16 @@ class ServiceRouter:
         found = ready_pods(self._world, [name_of(service) for service in self._users_services()])
         return [name for name, ready in found.items() if not (ready and ready <= pods)]
 
+    def astray(self, routes: Routes) -> list[str]:
+        """A Service that has lost its selector keeps its last endpoints, and so works until a pod is replaced."""
+        return [name_of(service) for service in self._users_services() if _selected(service) != routes.live]
+
     def routed(self) -> set[str]:
-        return {(service["spec"].get("selector") or {}).get(GENERATION, "") for service in self._users_services()} - {
-            ""
-        }
+        return {_selected(service) for service in self._users_services()} - {""}
 
     def forget(self, generation: str, live: str | None) -> None:
         for service in self._world.find("Service", f"{SERVICE}={_PREVIEW}"):
-            if service["spec"].get("selector") == manifests.selector(generation):
+            if _selected(service) == generation:
                 unchanged = {"resourceVersion": service["metadata"]["resourceVersion"]}
                 patch = {"metadata": unchanged, "spec": {"selector": _selector(service, Routes(live))}}
                 try:
@@ -57,10 +59,16 @@ class ServiceRouter:
         return [service for service in self._services() if label_of(service, SERVICE) != _PREVIEW]
 
 
+def _selected(service: Json) -> str:
+    return str((service["spec"].get("selector") or {}).get(GENERATION, ""))
+
+
 def _selector(service: Json, routes: Routes) -> dict[str, str] | None:
     role = label_of(service, SERVICE)
     generation = routes.candidate if role == _PREVIEW and routes.candidate else routes.live
-    return manifests.selector(generation, HEAD if role == HEAD else None) if generation else None
+    if generation is None:
+        return None
+    return manifests.selector(generation, HEAD) if role == HEAD else routes.serve_selector(generation)
 
 
 def ready_pods(world: World, services: list[str]) -> dict[str, set[str]]:

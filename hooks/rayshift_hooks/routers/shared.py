@@ -25,7 +25,9 @@ def stable_services(world: World, side: str) -> list[Json]:
     return world.find("Service", f"{SERVICE}={HEAD if side == CLIENT else SERVE}")
 
 
-def generation_service(world: World, generation: str | None, side: str, stable: list[Json]) -> Json | None:
+def generation_service(
+    world: World, routes: Routes, generation: str | None, side: str, stable: list[Json]
+) -> Json | None:
     """A Service like the stable ones, for one generation. It is made long before a route names it."""
     if not generation or not stable:
         return None
@@ -33,7 +35,7 @@ def generation_service(world: World, generation: str | None, side: str, stable: 
         return None  # not created yet, or already deleted
     ports = [port for port in stable[0]["spec"]["ports"] if side == SERVE or port["name"] == CLIENT]
     spec: Json = {
-        "selector": manifests.selector(generation, HEAD if side == CLIENT else None),
+        "selector": manifests.selector(generation, HEAD) if side == CLIENT else routes.serve_selector(generation),
         "ports": [{field: port[field] for field in _PORT_FIELDS if field in port} for port in ports],
     }
     if side == CLIENT:

@@ -61,6 +61,7 @@ rollout:
   maxErrorRate: 0.01
 services: {serve: {}, head: {}, preview: {}}
 auth: {enabled: true}
+gcsFaultTolerance: {enabled: false, passwordKey: password}
 istio: {enabled: false, gateways: [], serve: {hosts: []}, dashboard: {hosts: []}, client: {hosts: []}}
 httpRoute: {enabled: false}
 ingress: {enabled: false}

@@ -13,6 +13,9 @@ metadata:
     rayshift/cluster: {{ toJson $chart.fullname }}
     rayshift/group: {{ include "rayshift.json" $group.name }}
     rayshift/template: {{ $group.template }}
+    {{- if and $chart.values.serve.excludeHead (ne $group.key "head") }}
+    rayshift/takes-requests: "true"
+    {{- end }}
   {{- if $chart.values.istio.enabled }}
   annotations:
     {{- include "rayshift.istio.podAnnotations" . | nindent 4 }}
@@ -71,6 +74,11 @@ spec:
 {{- define "rayshift.ray.pod" -}}
   {{- $group := index . 1 }}
   {{- $pod := include "rayshift.ray.base" . | fromYaml }}
+  {{- if and (first .).values.gcsFaultTolerance.enabled (eq $group.key "head") }}
+    {{- $redis := include "rayshift.ray.redis" (first .).values.gcsFaultTolerance | fromYaml }}
+    {{- include "rayshift.merge" (list (first $pod.spec.containers) (omit $redis "volumes")) }}
+    {{- include "rayshift.merge" (list $pod.spec (pick $redis "volumes")) }}
+  {{- end }}
   {{- include "rayshift.pod.apply" (list (index . 0) $pod $group.settings) }}
   {{- $ray := first $pod.spec.containers }}
 

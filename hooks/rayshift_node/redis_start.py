@@ -1,0 +1,56 @@
+"""`ray start`, with the Redis password from the environment.
+
+Ray takes the password only as a flag, and passes it on in the command line of the GCS and of every worker process,
+where anyone who can list the node's processes reads it. Only the GCS needs it, and that can read a flag from a variable.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from rayshift_node.contract import REDIS_PASSWORD_ENV
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_FLAG = "redis_password"
+
+
+def hide_password(services: Any, password: str) -> None:
+    """`services`: Ray's module that starts its processes."""
+    start_process = services.start_ray_process
+
+    def start_with_variable(command: list[str], *args: Any, **options: Any) -> Any:
+        if f"--{_FLAG}={password}" in command:
+            command = [f"--fromenv={_FLAG}" if each == f"--{_FLAG}={password}" else each for each in command]
+            options["env_updates"] = {**(options.get("env_updates") or {}), f"FLAGS_{_FLAG}": password}
+        return start_process(command, *args, **options)
+
+    for name in [name for name in vars(services) if name.startswith("start_") and name != "start_gcs_server"]:
+        setattr(services, name, _without_password(getattr(services, name)))
+    services.start_ray_process = start_with_variable
+
+
+def _without_password(start: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(start)
+    def wrapper(*args: Any, **options: Any) -> Any:
+        return start(*args, **{name: "" if name == _FLAG else value for name, value in options.items()})
+
+    return wrapper
+
+
+def main() -> None:
+    from ray._private import services
+    from ray.scripts.scripts import main as ray
+
+    password = os.environ.pop(REDIS_PASSWORD_ENV).rstrip("\r\n")
+    hide_password(services, password)
+    sys.argv.append(f"--redis-password={password}")
+    ray()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""On the head: tells each worker whether it may get traffic, and when to join a head that has restarted.
+
+Without Redis a restarted head is a new Ray cluster. The old one's workers go on serving, so they come over one at a
+time, each once the replicas of the one before it have started.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rayshift_node.serve_view import ServeView
+
+# From a worker's joining until Serve reports a replica on it.
+_PLACING_SECONDS = 3
+# A worker that takes longer to come back holds up the others no more.
+_LONGEST_TURN_SECONDS = 180
+# Importing an application may need a worker.
+_LONGEST_BUILD_SECONDS = 60
+
+
+class Roster:
+    def __init__(self, view: ServeView, clock: Callable[[], float] = time.monotonic) -> None:
+        self._view = view
+        self._clock = clock
+        self._started = clock()
+        # Each worker that is coming over, and when that stops holding up the next.
+        self._moving: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def answer(self, worker: dict[str, Any]) -> dict[str, Any]:
+        """`worker`: its `pod` and `address`, the `session` that it has started Ray for, `joined`, `proxy`, `ready`."""
+        session, pod = self._view.session(), worker["pod"]
+        if session and worker["session"] not in (None, session):
+            return {"session": session, "rejoin": self._gets_turn(pod, worker["proxy"])}
+        with self._lock:
+            if worker["joined"] and pod in self._moving:
+                self._moving[pod] = min(self._moving[pod], self._clock() + _PLACING_SECONDS)
+        asks = worker["proxy"] and not worker["ready"]
+        return {"session": session, "serves": asks and self._view.serves_at(worker["address"])}
+
+    def _gets_turn(self, pod: str, has_proxy: bool) -> bool:
+        now = self._clock()
+        waits_for_build = now - self._started < _LONGEST_BUILD_SECONDS
+        unsettled = has_proxy and (self._view.is_starting() or (waits_for_build and not self._view.is_built()))
+        with self._lock:
+            self._moving = {name: until for name, until in self._moving.items() if until > now}
+            if pod not in self._moving and has_proxy and (self._moving or unsettled):
+                return False
+            self._moving[pod] = now + _LONGEST_TURN_SECONDS
+            return True

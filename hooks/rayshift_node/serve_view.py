@@ -1,0 +1,60 @@
+"""On the head: what Ray and Serve say of themselves. However many workers ask, Serve is asked a few times a second."""
+
+from __future__ import annotations
+
+import json
+import math
+import threading
+import time
+from typing import Any
+
+from rayshift_node.local_ray import APPLICATIONS, LocalRay
+
+_FRESH_SECONDS = 0.25
+
+
+class ServeView:
+    def __init__(self, ray: LocalRay) -> None:
+        self._ray = ray
+        self._session: str | None = None
+        self._applications: list[dict[str, Any]] = []
+        self._read_at = -math.inf
+        self._lock = threading.Lock()
+
+    def session(self) -> str | None:
+        """Names this Ray cluster. It stays the same over a restart of the head only if Redis has kept it."""
+        if self._session is None and (answer := self._ray.dashboard("/api/version")).status == 200:
+            self._session = json.loads(answer.body)["session_name"]
+        return self._session
+
+    def is_built(self) -> bool:
+        """Whether Serve knows the deployments of every application that can be imported."""
+        applications = self._read()
+        return bool(applications) and all(
+            each["deployments"] or each["status"] == "DEPLOY_FAILED" for each in applications
+        )
+
+    def is_starting(self) -> bool:
+        """Whether a replica that has found a node is still loading."""
+        replicas = [replica for deployment in self._deployments() for replica in deployment["replicas"]]
+        return any(replica["state"] == "STARTING" and replica["node_ip"] for replica in replicas)
+
+    def serves_at(self, address: str) -> bool:
+        """Whether a replica runs at `address`, and its proxy has somewhere to send every request."""
+        running = [
+            (deployment, [replica["node_ip"] for replica in deployment["replicas"] if replica["state"] == "RUNNING"])
+            for deployment in self._deployments()
+        ]
+        awaited = any(deployment["status"] == "UPDATING" and not places for deployment, places in running)
+        return self.is_built() and not awaited and any(address in places for _, places in running)
+
+    def _deployments(self) -> list[dict[str, Any]]:
+        return [deployment for application in self._read() for deployment in application["deployments"].values()]
+
+    def _read(self) -> list[dict[str, Any]]:
+        with self._lock:
+            if time.monotonic() - self._read_at > _FRESH_SECONDS:
+                answer = self._ray.dashboard(APPLICATIONS)
+                found = json.loads(answer.body)["applications"] if answer.status == 200 else {}
+                self._applications, self._read_at = list(found.values()), time.monotonic()
+            return self._applications
