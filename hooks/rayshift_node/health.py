@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _SLOW_PROXY_SECONDS = 30
 _RAYLET_CHECK_SECONDS = 10
 _DEAD_RAYLET_SECONDS = 600
+# The GCS has said that this node is dead.
+_DISOWNED_RAYLET_SECONDS = 60
 
 
 class Health:
@@ -34,14 +36,16 @@ class Health:
         self._clock = clock
         self._proxy_answered_at = clock()
         self._proxy_status = 0
+        self._raylet_status = 0
         self._raylet_checked_at = 0.0
         self._raylet_seen_at: float | None = None
         self.raylet_healthy = False
         self.stopping = False
         self.ready = False
-        # On a worker: the head has seen a replica run behind this proxy; its cluster's head is gone for good; and it
-        # is leaving to join the new one.
+        # The rest is for workers. The head has seen a replica run behind this proxy:
         self.vouched_for = False
+        self.head_is_away = False
+        # The head has come back as a new cluster:
         self.orphaned = False
         self.withdrawn = False
 
@@ -51,9 +55,8 @@ class Health:
 
     @property
     def alive(self) -> bool:
-        if self._raylet_seen_at is None or self.orphaned:
-            return True
-        return self._clock() - self._raylet_seen_at < _DEAD_RAYLET_SECONDS
+        patience = _DISOWNED_RAYLET_SECONDS if self._raylet_status == 503 else _DEAD_RAYLET_SECONDS
+        return self._raylet_seen_at is None or self._clock() - self._raylet_seen_at < patience
 
     def order_shedding(self, shed: bool) -> None:
         self._slots[board.SHED_ORDERED] = int(shed)
@@ -87,10 +90,15 @@ class Health:
 
     def _check_raylet(self) -> None:
         now = self._clock()
+        # The check goes through the GCS. It would say nothing about this pod, and hold up the proxy's check.
+        if self._raylet_seen_at is not None and (self.head_is_away or self.orphaned):
+            self._raylet_seen_at = now
+            return
         if self.raylet_healthy and now - self._raylet_checked_at < _RAYLET_CHECK_SECONDS:
             return
         self._raylet_checked_at = now
-        self.raylet_healthy = self._ray.raylet_health() == 200
+        self._raylet_status = self._ray.raylet_health()
+        self.raylet_healthy = self._raylet_status == 200
         if self.raylet_healthy:
             self._raylet_seen_at = now
 

@@ -42,7 +42,8 @@ class Membership:
 
     def step(self) -> None:
         health, answer = self._health, self._ask()
-        if not answer or not answer["session"]:
+        health.head_is_away = not (answer and answer["session"])
+        if not answer or health.head_is_away:
             health.vouched_for |= self._has_served  # with the head away, its own proxy is all that it can go by
         elif "rejoin" in answer:
             if not health.orphaned:

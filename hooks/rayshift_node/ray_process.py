@@ -26,6 +26,8 @@ _FIRST_THAT_DRAINS = (2, 57)
 _PROXY_DRAIN_SECONDS = 15
 # Ray's default is 60 s, after which a worker ends itself, with replicas that were serving well.
 _HEADLESS_SECONDS = 3600
+# A raylet that asks a restarted GCS whether it is alive ends at once. The agent watches it in its place.
+_NEVER_MS = 10**11
 _BYPASS_THE_PROXY = ("RAY_SERVE_ENABLE_HA_PROXY", "RAY_SERVE_ENABLE_DIRECT_INGRESS", "RAY_SERVE_THROUGHPUT_OPTIMIZED")
 
 
@@ -69,6 +71,7 @@ def ray_environment(spec: NodeSpec, inherited: Mapping[str, str]) -> dict[str, s
         environment.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     else:
         environment.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_HEADLESS_SECONDS))
+        environment.setdefault("RAY_raylet_liveness_self_check_interval_ms", str(_NEVER_MS))
     if contract.REDIS_ADDRESS_ENV in inherited:
         environment["RAY_REDIS_ADDRESS"] = inherited[contract.REDIS_ADDRESS_ENV]
     environment.setdefault("PYTHONUNBUFFERED", "1")

@@ -1,7 +1,7 @@
 """`ray start`, with the Redis password from the environment.
 
 Ray takes the password only as a flag, and passes it on in the command line of the GCS and of every worker process,
-where anyone who can list the node's processes reads it. Only the GCS needs it, and that can read a flag from a variable.
+where anyone who can list the node's processes reads it. Only the GCS needs it, and it can read flags from variables.
 """
 
 from __future__ import annotations

@@ -9,6 +9,18 @@ from tests.lab.release import merge
 SOURCE = (Path(__file__).parent / "app/shop.py").read_text()
 SMALL = {"requests": {"cpu": "20m", "memory": "256Mi"}, "limits": {"memory": "3Gi"}}
 ONE_CPU = {"rayStartParams": {"num-cpus": 1}}
+CHAT = {
+    "files": {"chat.py": (Path(__file__).parent / "app/chat.py").read_text()},
+    "serve": {
+        "config": {
+            "grpc_options": {
+                "grpc_servicer_functions": [
+                    "ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server"
+                ]
+            }
+        }
+    },
+}
 
 
 def values(version, *overrides, env=None, import_path="shop:app", **deployment):
@@ -29,6 +41,14 @@ def on_workers(version, workers, *overrides, replicas=None, **options):
     groups = {"workerGroups": {"cpu": {"replicas": workers, **ONE_CPU}}}
     sizes = {"num_replicas": replicas or workers, "ray_actor_options": {"num_cpus": 1}}
     return values(version, groups, *overrides, **sizes, **options)
+
+
+def with_chat(version, *overrides, **options):
+    """With a second application, for WebSocket and gRPC."""
+    result = values(version, CHAT, *overrides, **options)
+    chat = {"name": "chat", "route_prefix": "/chat", "import_path": "chat:app"}
+    result["serve"]["config"]["applications"].append(chat)
+    return result
 
 
 def live(release):
@@ -76,3 +96,23 @@ def run_python(release, pod, source):
 def said(result):
     """Helm's output. Helm 4 prints a hook's log as one quoted line."""
     return result.output.replace("\\n", "\n").replace('\\"', '"')
+
+
+def secret(name, **data):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
+
+
+def kill(namespace, pod):
+    """As a lost node would: no signal that the pod can act on."""
+    if namespace.cluster.node:
+        namespace.cluster.node.kill_pod(pod["metadata"]["uid"])
+    namespace.kubectl("delete", "pod", pod["metadata"]["name"], "--force", "--grace-period=0", "--ignore-not-found")
+
+
+def evict(namespace, name):
+    """False if a disruption budget refuses."""
+    eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
+    path = f"/api/v1/namespaces/{namespace.name}/pods/{name}/eviction"
+    result = namespace.cluster.run("kubectl", "create", "--raw", path, "--filename=-", stdin=eviction, check=False)
+    assert result.code == 0 or "disruption budget" in result.output, result.output
+    return result.code == 0

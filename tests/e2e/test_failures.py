@@ -2,17 +2,14 @@
 
 import base64
 import contextlib
-import itertools
 import json
 
 import pytest
 
 from tests.e2e import shop
-from tests.lab.load import Load
+from tests.e2e.serving import PASSWORD, serve_under_load
 from tests.lab.process import wait_for
-from tests.lab.release import Release
 
-PASSWORD = "correct-horse-battery"
 VETO = """
 from rayshift_hooks import Veto, hook
 
@@ -82,55 +79,14 @@ LONG = {
     "config that Serve refuses",
     "unknown Ray flag",
 }
-VERSIONS = (f"good{number}" for number in itertools.count())
-
-
-class Serving:
-    """A release under load, which tests take turns to break."""
-
-    def __init__(self, release, load, version):
-        self.release, self.load, self.version = release, load, version
-
-    def assert_fails(self, values, causes, *flags):
-        release = self.release
-        before = shop.names(release.pods())
-        result = release.upgrade(values, *flags, check=False)
-        print(shop.said(result))
-        assert result.code != 0
-        assert [cause for cause in causes if cause not in shop.said(result)] == []
-        assert "out of time" not in result.output, "the cause should end the wait as soon as it is known"
-        assert PASSWORD not in result.output
-        shop.wait_until_only_live_is_left(release, timeout=30)
-        assert shop.names(release.pods()) == before
-        self.assert_undisturbed()
-
-    def assert_correction_works(self):
-        self.version = next(VERSIONS)
-        self.release.upgrade(shop.values(self.version))
-        self.load.wait_until_all_on(self.version)
-        shop.wait_until_only_live_is_left(self.release)
-        self.assert_undisturbed()
-
-    def assert_undisturbed(self):
-        report = self.load.snapshot()
-        assert report.failures == []
-        assert set(report.last_version.values()) == {self.version}
-        assert "bad" not in report.by_version
-
-
-def serve_under_load(namespace, helm):
-    release, version = Release(namespace, helm=helm), next(VERSIONS)
-    release.install(shop.values(version))
-    with Load(namespace, release.url, stream_seconds=4, pause=0.5) as load:
-        yield Serving(release, load, version)
-        assert load.stop().failures == []
 
 
 class TestOnHelm3:
     @pytest.fixture(scope="class")
     @classmethod
     def serving(cls, class_namespace):
-        yield from serve_under_load(class_namespace, 3)
+        with serve_under_load(class_namespace, 3) as serving:
+            yield serving
 
     @pytest.mark.parametrize(
         "fault", [pytest.param(each, marks=pytest.mark.matrix) if each in LONG else each for each in BROKEN]
@@ -168,7 +124,8 @@ class TestOnHelm4:
     @pytest.fixture(scope="class")
     @classmethod
     def serving(cls, class_namespace):
-        yield from serve_under_load(class_namespace, 4)
+        with serve_under_load(class_namespace, 4) as serving:
+            yield serving
 
     @pytest.mark.parametrize("fault", BROKEN)
     def test_helm_fails_with_the_cause_and_the_correction_works(self, serving, fault):

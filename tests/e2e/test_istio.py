@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-from pathlib import Path
 
 import pytest
 import yaml
@@ -24,18 +23,6 @@ UNROUTED = "nothing.ray.example.com"
 THROUGH_ISTIO = f"https://{SERVE}"
 THROUGH_GATEWAY_API = f"http://{SERVE}:{istio.GATEWAY_API_PORT}"
 CONNECT = f'ray.init("rayshift://{CLIENT}?ca={CA}")'
-CHAT = {
-    "files": {"chat.py": (Path(__file__).parent / "app/chat.py").read_text()},
-    "serve": {
-        "config": {
-            "grpc_options": {
-                "grpc_servicer_functions": [
-                    "ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server"
-                ]
-            }
-        }
-    },
-}
 WEBSOCKET = f"""
 import ssl
 from websockets.sync.client import connect
@@ -69,10 +56,7 @@ SAMPLE = 4000
 def values(version, *overrides, **options):
     routes = {"httpRoute": {"enabled": True, "parentRefs": [{"name": istio.NAME}], "hostnames": [SERVE]}}
     checks = {"serve": {"checks": [{"path": "/env"}]}}
-    result = shop.values(version, EXAMPLE, routes, CHAT, checks, *overrides, **options)
-    chat = {"name": "chat", "route_prefix": "/chat", "import_path": "chat:app"}
-    result["serve"]["config"]["applications"].append(chat)
-    return result
+    return shop.with_chat(version, EXAMPLE, routes, checks, *overrides, **options)
 
 
 def rollout(**settings):

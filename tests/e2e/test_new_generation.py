@@ -3,6 +3,7 @@
 import pytest
 
 from tests.e2e import shop
+from tests.e2e.shop import secret
 from tests.lab.load import Load
 from tests.lab.process import wait_for
 from tests.lab.release import Release
@@ -21,10 +22,6 @@ from ray import serve
 
 print(serve.status().applications["shop"].deployments["Shop"].replica_states.get("RUNNING", 0))
 """
-
-
-def secret(name, **data):
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
 
 
 def test_all_that_changed_is_live_when_helm_returns_also_with_the_default_hooks_image(cluster, namespace):
@@ -118,18 +115,6 @@ def test_a_kept_candidate_can_be_inspected_and_a_retry_resumes_it(namespace):
     assert "reuse the failed generation" in release.upgrade(shop.values("v2")).output
     assert shop.names(shop.live_pods(release)) == shop.names([kept])
     assert release.http().json()["version"] == "v2"
-
-
-@pytest.mark.matrix
-def test_helm_giving_up_stops_the_cutover_before_it_switches(namespace):
-    release = Release(namespace)
-    release.install(shop.values("v1"))
-    no_preflight = {"hooks": {"preflight": {"enabled": False}}}
-    assert release.upgrade(shop.values("v2", no_preflight), "--timeout=6s", check=False).code != 0
-    failure = wait_for(lambda: release.state()["failure"], "the cutover to notice")
-    assert "Helm stopped waiting" in failure["message"]
-    shop.wait_until_only_live_is_left(release)
-    assert release.http().json()["version"] == "v1"
 
 
 @pytest.mark.matrix

@@ -57,7 +57,7 @@ class Load:
     """A context manager that keeps clients running against `url`, about 25 requests a second by default.
 
     The kinds of client: `busy` and `slow` keep a connection alive, `fresh` opens one per request, `post` sends 16 kB
-    bodies, and `stream` reads one response for `stream_seconds`.
+    bodies, and `stream` reads one response for `stream_seconds`. The other kinds are off by default.
     """
 
     def __init__(
@@ -70,6 +70,9 @@ class Load:
         fresh: int = 1,
         post: int = 1,
         stream: int = 1,
+        grpc: int = 0,
+        grpc_stream: int = 0,
+        websocket: int = 0,
         stream_seconds: int = 10,
         pause: float = 0.2,
         slow_pause: float = 3,
@@ -80,9 +83,11 @@ class Load:
         self.namespace = namespace
         self.pod = f"lab-load-{secrets.token_hex(3)}"
         self._final: Report | None = None
+        self._needs_ray = bool(grpc or grpc_stream or websocket)
+        http = {"busy": busy, "slow": slow, "fresh": fresh, "post": post, "stream": stream}
         self._plan = load_client.Plan(
             url=url,
-            clients={"busy": busy, "slow": slow, "fresh": fresh, "post": post, "stream": stream},
+            clients={**http, "grpc": grpc, "grpc_stream": grpc_stream, "websocket": websocket},
             pause=pause,
             slow_pause=slow_pause,
             stream_seconds=stream_seconds,
@@ -96,7 +101,9 @@ class Load:
     def __enter__(self) -> Self:
         program = Path(load_client.__file__).read_text()
         try:
-            self.namespace.start_pod(self.pod, ["python3", "-c", program, json.dumps(asdict(self._plan))])
+            command = ["python3", "-c", program, json.dumps(asdict(self._plan))]
+            image = self.namespace.cluster.images.ray if self._needs_ray else None
+            self.namespace.start_pod(self.pod, command, image=image, memory="512Mi")
             self._wait_until_all_answered(None, timeout=60)
         except BaseException:
             self.__exit__()

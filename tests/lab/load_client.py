@@ -6,6 +6,8 @@ The app under load must answer with status 200 and:
     POST /echo              {"version": "v1", "body": "<the request's body, which is text>"}
     GET  /stream?seconds=N  N lines, one a second, each {"version": "v1"}
 
+The kinds `grpc`, `grpc_stream` and `websocket` need Ray's image, and tests/e2e/app/chat.py as the application `chat`.
+
 Other keys are ignored. A client keeps its connection until a response says `Connection: close`, so a connection that
 the server closes unannounced fails the next request.
 
@@ -13,6 +15,7 @@ Each finished request prints a line: [time, client, version, error]. The last li
 """
 
 import http.client
+import importlib
 import json
 import secrets
 import ssl
@@ -29,7 +32,7 @@ from urllib.parse import urlsplit
 @dataclass(frozen=True)
 class Plan:
     url: str
-    clients: dict[str, int]  # How many of each kind: busy, slow, fresh, post, stream.
+    clients: dict[str, int]  # How many of each kind.
     pause: float
     slow_pause: float
     stream_seconds: int
@@ -70,9 +73,16 @@ class Client(threading.Thread):
         self._answered = False
         # It reconnects only when it was closed on this side, which `Connection: close` makes it do.
         self._connection = _connection(plan)
+        self._stub = _stub(plan) if kind.startswith("grpc") else None
 
     def run(self) -> None:
-        special: dict[str, Callable[[], str]] = {"post": self._echo, "stream": self._stream}
+        special: dict[str, Callable[[], str]] = {
+            "post": self._echo,
+            "stream": self._stream,
+            "grpc": self._call,
+            "grpc_stream": self._call_stream,
+            "websocket": self._talk,
+        }
         request = special.get(self._kind, self._get)
         pause = self._plan.slow_pause if self._kind == "slow" else self._plan.pause
         while not self._journal.stopping.is_set():
@@ -97,11 +107,38 @@ class Client(threading.Thread):
         return _version(answer)
 
     def _stream(self) -> str:
-        seconds = self._plan.stream_seconds if self._answered else 1  # A short first one proves the path early.
-        versions = [_version(json.loads(line)) for line in self._send("GET", f"/stream?seconds={seconds}").splitlines()]
-        if len(versions) != seconds or len(set(versions)) != 1:
-            raise BadAnswer(f"the stream has {len(versions)} of {seconds} lines, from {sorted(set(versions))}")
+        lines = self._send("GET", f"/stream?seconds={self._seconds}").splitlines()
+        return self._whole([_version(json.loads(line)) for line in lines])
+
+    def _call(self) -> str:
+        return str(self._grpc("Method1").greeting.split()[0])
+
+    def _call_stream(self) -> str:
+        return self._whole([answer.greeting.split()[0] for answer in self._grpc("Streaming")])
+
+    def _talk(self) -> str:
+        versions, url = [], f"ws://{urlsplit(self._plan.url).netloc}/chat/"
+        with importlib.import_module("websockets.sync.client").connect(url) as socket:
+            for _ in range(self._seconds):
+                socket.send("hello")
+                versions.append(socket.recv(self._plan.request_timeout).split()[0])
+                time.sleep(1)
+        return self._whole(versions)
+
+    @property
+    def _seconds(self) -> int:
+        """A short first stream proves the path early."""
+        return self._plan.stream_seconds if self._answered else 1
+
+    def _whole(self, versions: list[str]) -> str:
+        if len(versions) != self._seconds or len(set(versions)) != 1:
+            raise BadAnswer(f"the stream has {len(versions)} of {self._seconds} parts, from {sorted(set(versions))}")
         return versions[0]
+
+    def _grpc(self, method: str) -> Any:
+        message = importlib.import_module("ray.serve.generated.serve_pb2").UserDefinedMessage(num=self._seconds)
+        timeout = self._plan.request_timeout + self._seconds
+        return getattr(self._stub, method)(message, metadata=[("application", "chat")], timeout=timeout)
 
     def _send(self, method: str, path: str, body: bytes | None = None) -> bytes:
         self._connection.request(method, urlsplit(self._plan.url).path.rstrip("/") + path, body)
@@ -118,6 +155,13 @@ def _connection(plan: Plan) -> http.client.HTTPConnection:
         context = ssl.create_default_context(cadata=plan.ca)
         return http.client.HTTPSConnection(url.netloc, timeout=plan.request_timeout, context=context)
     return http.client.HTTPConnection(url.netloc, timeout=plan.request_timeout)
+
+
+def _stub(plan: Plan) -> Any:
+    """One channel for good, as gRPC advises. With no retry policy, it repeats only a call that no server began."""
+    options = [("grpc.use_local_subchannel_pool", 1)]
+    channel = importlib.import_module("grpc").insecure_channel(f"{urlsplit(plan.url).hostname}:9000", options)
+    return importlib.import_module("ray.serve.generated.serve_pb2_grpc").UserDefinedServiceStub(channel)
 
 
 def _version(answer: dict[str, Any]) -> str:

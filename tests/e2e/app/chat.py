@@ -1,5 +1,6 @@
 """A second app, for what is not plain HTTP: a WebSocket, and the gRPC service that Ray ships as an example."""
 
+import asyncio
 import os
 
 from fastapi import FastAPI, WebSocket
@@ -20,6 +21,11 @@ class Chat:
 
     def Method1(self, request):  # noqa: N802
         return serve_pb2.UserDefinedResponse(greeting=f"{os.environ['VERSION']} heard {request.name}")
+
+    async def Streaming(self, request):  # noqa: N802
+        for _ in range(request.num):
+            await asyncio.sleep(1)
+            yield self.Method1(request)
 
 
 app = Chat.bind()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import time
 
 import ray
 from ray import serve
@@ -23,6 +24,7 @@ class Shop:
         self.greeting = None
         if os.environ.get("CRASH"):
             raise RuntimeError(f"cannot open the model with {os.environ.get('PASSWORD')}")
+        time.sleep(float(os.environ.get("LOAD_SECONDS", 0)))
         self.ballast = b"x" * (int(os.environ.get("BALLAST_MIB", 0)) << 20)
 
     def reconfigure(self, config):

@@ -108,3 +108,15 @@ def test_a_traceback_keeps_the_users_frames_and_drops_rays() -> None:
 def test_idle_workers_do_not_freeze_the_disruption_budget(replicas: int, must_stay: int) -> None:
     observation = seen(report(served(replicas, required_resources={"CPU": 1})))
     assert pods_that_must_stay(observation, WANTED.sizes) == must_stay
+
+
+def test_replicas_that_may_not_share_a_node_are_evicted_one_at_a_time() -> None:
+    model = served(3, required_resources={"CPU": 0.1}, deployment_config={"max_replicas_per_node": 1})
+    assert pods_that_must_stay(seen(report(model)), WANTED.sizes) == 3
+
+
+def test_an_excluded_head_is_not_enough_to_pass() -> None:
+    observation = seen()
+    for worker in observation.group("cpu"):
+        worker["metadata"]["labels"]["rayshift/takes-requests"] = "true"
+    assert [finding.key for finding in judge(observation, WANTED)] == ["no proxy"]

@@ -80,3 +80,12 @@ def test_only_a_raylet_that_ran_and_stays_dead_fails_liveness() -> None:
     pod.after(1, raylet=200)
     assert pod.after(599, raylet=REFUSED).alive
     assert not pod.after(2).alive
+
+
+def test_a_raylet_that_the_gcs_calls_dead_is_restarted_sooner_but_never_for_want_of_a_head() -> None:
+    pod = Pod()
+    pod.after(1).head_is_away = True
+    assert pod.after(9999, raylet=503).alive
+    pod.health.head_is_away = False
+    assert pod.after(59).alive
+    assert not pod.after(2).alive

@@ -78,3 +78,28 @@ def users_callback() -> list[str]:
 def test_the_users_own_callback_is_still_called(separator: str, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv(proxy.USER_CALLBACK_ENV, f"{__name__}{separator}users_callback")
     assert proxy.users_middlewares() == ["theirs"]
+
+
+def test_a_websocket_gets_one_close_frame_when_time_is_up_and_nothing_after_it(slots: memoryview) -> None:
+    sent = []
+
+    async def talk() -> None:
+        closed = asyncio.Event()
+
+        async def send(message) -> None:
+            sent.append((message["type"], message.get("code")))
+            if message["type"] == "websocket.close":
+                closed.set()
+
+        async def app(scope, receive, send) -> None:
+            await send({"type": "websocket.accept"})
+            slots[board.HANG_UP] = 1
+            await closed.wait()
+            await send({"type": "websocket.send", "text": "late"})
+            await send({"type": "websocket.close", "code": 1000})
+
+        await asyncio.wait_for(Shedder(app, slots)({"type": "websocket", "path": "/"}, None, send), 5)
+
+    asyncio.run(talk())
+    assert sent == [("websocket.accept", None), ("websocket.close", 1012)]
+    assert slots[board.IN_FLIGHT] == 0

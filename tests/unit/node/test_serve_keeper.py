@@ -16,15 +16,16 @@ class Head:
         (folder / "serve.json").write_text('{"config_id": "mounted", "http_options": {"port": 8001}}')
         self.restart()
 
-    def restart(self) -> None:
-        self.keeper = ServeKeeper(self, "::", str(self.folder), str(self.folder / "run"))
+    def restart(self, restored: str | None = None) -> None:
+        self.restored = restored
+        self.keeper = ServeKeeper(self, "::", str(self.folder), str(self.folder / "run"), remembers=bool(restored))
 
     def dashboard(self, path: str, method: str = "GET", body: bytes = b"", timeout: float = 0) -> Answer:
         if method == "PUT":
             self.submitted.append(json.loads(body))
             return self.answer
         applications = {index: {"status": status} for index, status in enumerate(self.statuses)}
-        return Answer(200, json.dumps({"applications": applications}).encode())
+        return Answer(200, json.dumps({"applications": applications, "applied_config_id": self.restored}).encode())
 
     def settle(self) -> list[str]:
         for _ in range(3):
@@ -78,3 +79,10 @@ def test_the_head_waits_for_starting_applications_only(head: Head, statuses: lis
     head.statuses = statuses
     head.settle()
     assert head.keeper.has_served is served
+
+
+@pytest.mark.parametrize(("restored", "submitted"), [("mounted", []), ("another", ["mounted"])])
+def test_a_config_that_redis_restored_is_not_submitted_again(head: Head, restored: str, submitted: list[str]) -> None:
+    head.restart(restored)
+    assert head.settle() == submitted
+    assert head.keeper.status()["accepted"]

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+
+from rayshift_node import serve_view
+from rayshift_node.contract import NodeSpec
+from rayshift_node.health import Health
+from rayshift_node.local_ray import REFUSED, Answer
+from rayshift_node.membership import Membership
+from rayshift_node.roster import Roster
+from rayshift_node.serve_view import ServeView
+
+
+class Head:
+    """A real roster, over a stand-in for Ray's dashboard."""
+
+    def __init__(self):
+        self.now, self.away = 0.0, False
+        self.restart("first")
+
+    def restart(self, session):
+        self.session, self.deployments = session, {"Model": {"status": "UPDATING", "replicas": []}}
+        self.roster = Roster(ServeView(self), lambda: self.now)
+
+    def dashboard(self, path):
+        application = {"status": "DEPLOYING", "deployments": self.deployments}
+        return Answer(200, json.dumps({"session_name": self.session, "applications": {"app": application}}).encode())
+
+    def has_replicas(self, **states):
+        self.deployments["Model"]["replicas"] = [{"node_ip": where, "state": state} for where, state in states.items()]
+
+    def hear(self, worker):
+        return None if self.away else self.roster.answer(worker)
+
+
+class Worker:
+    def __init__(self, head, name, proxy=200):
+        self.proxy = proxy
+        self.health = Health(NodeSpec(False, True, 90), self, memoryview(bytearray(128)).cast("q"), lambda: False)
+        self.membership = Membership(name, name, self.health, head.hear)
+        assert self.membership.enrol()
+
+    def proxy_health(self):
+        return self.proxy
+
+    def raylet_health(self):
+        return 200
+
+    def step(self):
+        self.health.step()
+        self.membership.step()
+        self.health.step()
+        return self.health
+
+
+@pytest.fixture
+def head(monkeypatch):
+    monkeypatch.setattr(serve_view, "_FRESH_SECONDS", -1)
+    return Head()
+
+
+@pytest.fixture
+def orphans(head):
+    workers = [Worker(head, name) for name in "ab"]
+    head.has_replicas(a="RUNNING", b="RUNNING")
+    assert all(worker.step().ready for worker in workers)
+    head.restart("second")
+    return workers
+
+
+def test_a_worker_is_ready_only_once_its_own_replica_runs(head):
+    worker = Worker(head, "a")
+    head.has_replicas(a="STARTING", b="RUNNING")
+    assert not worker.step().ready
+    head.has_replicas(a="RUNNING")
+    assert worker.step().ready
+
+
+def test_a_worker_waits_for_every_deployment_that_is_starting_but_not_for_one_that_failed(head):
+    worker = Worker(head, "a")
+    head.has_replicas(a="RUNNING")
+    head.deployments["Ranker"] = {"status": "UPDATING", "replicas": []}
+    assert not worker.step().ready
+    head.deployments["Ranker"]["status"] = "DEPLOY_FAILED"
+    assert worker.step().ready
+
+
+def test_with_the_head_away_a_worker_that_has_served_goes_by_its_proxy(head):
+    worker = Worker(head, "a")
+    head.has_replicas(a="RUNNING")
+    worker.step()
+    head.away, worker.proxy = True, REFUSED
+    assert not worker.step().ready
+    worker.proxy = 200
+    assert worker.step().ready
+
+
+def test_the_second_worker_serves_until_the_first_one_s_replica_runs(head, orphans):
+    first, second = orphans
+    assert (first.step().ready, first.health.stopping) == (False, True)
+    assert second.step().ready
+
+    Worker(head, "a", proxy=REFUSED).step()
+    assert second.step().ready, "Serve has had no time to place a replica"
+    head.now += 4
+    head.has_replicas(a="STARTING")
+    assert second.step().ready
+    head.has_replicas(a="RUNNING")
+    assert second.step().withdrawn
+
+
+def test_a_worker_that_never_comes_back_does_not_hold_up_the_rest(head, orphans):
+    orphans[0].step()
+    head.now += 181
+    assert orphans[1].step().withdrawn
+
+
+def test_an_idle_worker_needs_no_turn(head, orphans):
+    orphans[0].step()
+    orphans[1].proxy = REFUSED
+    assert orphans[1].step().withdrawn
+
+
+def test_no_worker_leaves_before_serve_knows_what_to_start(head, orphans):
+    head.deployments = {}
+    assert orphans[0].step().ready
+
+
+def test_a_head_that_redis_restored_keeps_its_workers(head, orphans):
+    head.restart("first")
+    assert [worker.step().orphaned for worker in orphans] == [False, False]
