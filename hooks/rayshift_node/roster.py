@@ -27,7 +27,7 @@ class Roster:
     def __init__(self, view: ServeView, clock: Callable[[], float] = time.monotonic) -> None:
         self._view = view
         self._clock = clock
-        self._started = clock()
+        self._configured_at: float | None = None
         # Each worker that is coming over, and when that stops holding up the next.
         self._moving: dict[str, float] = {}
         self._lock = threading.Lock()
@@ -45,11 +45,18 @@ class Roster:
 
     def _gets_turn(self, pod: str, has_proxy: bool) -> bool:
         now = self._clock()
-        waits_for_build = now - self._started < _LONGEST_BUILD_SECONDS
-        unsettled = has_proxy and (self._view.is_starting() or (waits_for_build and not self._view.is_built()))
+        unsettled = has_proxy and not self._has_settled(now)
         with self._lock:
             self._moving = {name: until for name, until in self._moving.items() if until > now}
             if pod not in self._moving and has_proxy and (self._moving or unsettled):
                 return False
             self._moving[pod] = now + _LONGEST_TURN_SECONDS
             return True
+
+    def _has_settled(self, now: float) -> bool:
+        if not self._view.has_config():
+            return False
+        if self._configured_at is None:
+            self._configured_at = now
+        built = self._view.is_built() or now - self._configured_at > _LONGEST_BUILD_SECONDS
+        return built and not self._view.is_starting()

@@ -27,6 +27,9 @@ class ServeView:
             self._session = json.loads(answer.body)["session_name"]
         return self._session
 
+    def has_config(self) -> bool:
+        return bool(self._read())
+
     def is_built(self) -> bool:
         """Whether Serve knows the deployments of every application that can be imported."""
         applications = self._read()

@@ -123,7 +123,10 @@ def test_an_idle_worker_needs_no_turn(head, orphans):
 
 def test_no_worker_leaves_before_serve_knows_what_to_start(head, orphans):
     head.deployments = {}
+    head.now += 600
     assert orphans[0].step().ready
+    head.now += 61
+    assert orphans[0].step().withdrawn, "the import may be waiting for a worker"
 
 
 def test_a_head_that_redis_restored_keeps_its_workers(head, orphans):
