@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
     from rayshift_node.serve_view import ServeView
 
-# From a worker's joining until Serve reports a replica on it.
-_PLACING_SECONDS = 3
+# From a worker's joining until Serve reports a replica on it, if it is to get one.
+_PLACING_SECONDS = 20
+# From its being ready until it gets traffic.
+_PROPAGATION_SECONDS = 2
 # A worker that takes longer to come back holds up the others no more.
 _LONGEST_TURN_SECONDS = 180
 # Importing an application may need a worker.
@@ -39,7 +41,8 @@ class Roster:
             return {"session": session, "rejoin": self._gets_turn(pod, worker["proxy"])}
         with self._lock:
             if worker["joined"] and pod in self._moving:
-                self._moving[pod] = min(self._moving[pod], self._clock() + _PLACING_SECONDS)
+                rest = _PROPAGATION_SECONDS if worker["ready"] else _PLACING_SECONDS
+                self._moving[pod] = min(self._moving[pod], self._clock() + rest)
         asks = worker["proxy"] and not worker["ready"]
         return {"session": session, "serves": asks and self._view.serves_at(worker["address"])}
 

@@ -40,12 +40,15 @@ class ServeView:
     def is_starting(self) -> bool:
         """Whether a replica that has found a node is still loading."""
         replicas = [replica for deployment in self._deployments() for replica in deployment["replicas"]]
-        return any(replica["state"] == "STARTING" and replica["node_ip"] for replica in replicas)
+        return any(replica["state"] == "STARTING" and replica.get("node_ip") for replica in replicas)
 
     def serves_at(self, address: str) -> bool:
         """Whether a replica runs at `address`, and its proxy has somewhere to send every request."""
         running = [
-            (deployment, [replica["node_ip"] for replica in deployment["replicas"] if replica["state"] == "RUNNING"])
+            (
+                deployment,
+                [replica.get("node_ip") for replica in deployment["replicas"] if replica["state"] == "RUNNING"],
+            )
             for deployment in self._deployments()
         ]
         awaited = any(deployment["status"] == "UPDATING" and not places for deployment, places in running)

@@ -77,7 +77,7 @@ def test_without_redis_workers_serve_on_and_rejoin_one_at_a_time(namespace):
 
     with Load(namespace, release.url, stream_seconds=4) as load:
         killed = kill_head(release)
-        wait_for(all_have_rejoined, "both workers to rejoin", 240)
+        wait_for(all_have_rejoined, "both workers to rejoin", 180, 1)
         wait_until_whole(release)
         healed, report = time.time() - killed, load.stop()
     gap = max(later - earlier for earlier, later in itertools.pairwise(sorted(report.timeline)))

@@ -28,6 +28,7 @@ class Head:
 
     def has_replicas(self, **states):
         self.deployments["Model"]["replicas"] = [{"node_ip": where, "state": state} for where, state in states.items()]
+        self.deployments["Model"]["replicas"].append({"state": "STARTING"})  # one that has found no node
 
     def hear(self, worker):
         return None if self.away else self.roster.answer(worker)
@@ -102,7 +103,7 @@ def test_the_second_worker_serves_until_the_first_one_s_replica_runs(head, orpha
 
     Worker(head, "a", proxy=REFUSED).step()
     assert second.step().ready, "Serve has had no time to place a replica"
-    head.now += 4
+    head.now += 21
     head.has_replicas(a="STARTING")
     assert second.step().ready
     head.has_replicas(a="RUNNING")
