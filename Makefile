@@ -9,6 +9,7 @@ INSTALLED := $(VENV)/installed
 READY := $(BIN)/rayshift $(BIN)/rayshift-postrender
 TOOL := $(BIN)/python -m tests.lab.tools
 LOCK := $(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate
+IN_LAB := --python-platform x86_64-manylinux_2_28 --python-version
 # What only the Kubernetes client's asyncio half needs. A Job installs faster without it, and a release is smaller.
 UNUSED := --excludes hooks/requirements.excluded
 
@@ -46,7 +47,9 @@ image: ## Build a hooks image that needs no package index (IMAGE=name:tag)
 lock: $(READY) ## Rewrite the Python lock files from their .in files (ARGS=--upgrade)
 	$(LOCK) $(ARGS) --universal --python-version 3.11 $(UNUSED) hooks/requirements.in -o hooks/requirements.txt
 	$(LOCK) $(ARGS) --universal --python-version 3.11 requirements-dev.in -o requirements-dev.txt
-	$(LOCK) $(ARGS) --python-version 3.12 --python-platform x86_64-manylinux_2_28 tests/lab/ray.in -o tests/lab/ray.txt
+	$(LOCK) $(ARGS) $(IN_LAB) 3.12 tests/lab/ray.in -o tests/lab/ray.txt
+	$(LOCK) $(ARGS) $(IN_LAB) 3.9 --exclude-newer 2024-12-15 tests/lab/ray-2.40.in -o tests/lab/ray-2.40.txt
+	$(LOCK) $(ARGS) $(IN_LAB) 3.8 --exclude-newer 2024-03-01 tests/lab/ray-2.9.in -o tests/lab/ray-2.9.txt
 	$(LOCK) $(ARGS) --universal --python-version 3.11 examples/pulumi/requirements.txt -o tests/lab/pulumi.txt
 
 clean: ## Stop this checkout's labs, and delete every tool, image and cache

@@ -12,7 +12,7 @@ from typing import Any
 
 from tests.lab import extra_images, images, tools
 from tests.lab.namespace import Namespace
-from tests.lab.node import NODE_IP, WHEELS_PORT, Node
+from tests.lab.node import WHEELS_PORT, Node
 from tests.lab.process import Argument, Command, CommandError, LabError, Result, run
 
 
@@ -35,11 +35,11 @@ class Cluster:
     def base_values(self) -> dict[str, Any]:
         """The chart values that fit this cluster."""
         hooks: dict[str, Any] = {"image": self.images.hooks.values}
-        if self.is_lab:
+        if self.node:
             pip = {
                 "PIP_NO_INDEX": "1",
-                "PIP_FIND_LINKS": f"http://{NODE_IP}:{WHEELS_PORT}/",
-                "PIP_TRUSTED_HOST": NODE_IP,
+                "PIP_FIND_LINKS": f"http://{self.node.host}:{WHEELS_PORT}/",
+                "PIP_TRUSTED_HOST": self.node.host,
             }
             hooks["env"] = [{"name": name, "value": value} for name, value in pip.items()]
         return {"image": self.images.ray.values, "hooks": hooks}

@@ -65,4 +65,19 @@ class Recipe:
         return cache.digest(*inputs)
 
 
-RECIPES = {recipe.name: recipe for recipe in (Recipe("redis", Image("redis", "8.8.0"), ("redis-server==8.8.0",)),)}
+def _ray(series: str, python: str, public_tag: str | None, suffix: str = "") -> Recipe:
+    public = Image("rayproject/ray", public_tag) if public_tag else None
+    lock = Path(__file__).with_name(f"ray-{series}.txt")
+    return Recipe(f"ray-{series}{suffix}", public, (f"python=={python}",), lock)
+
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("redis", Image("redis", "8.8.0"), ("redis-server==8.8.0",)),
+        _ray("2.9", "3.8.18", "2.9.3"),
+        _ray("2.40", "3.9.20", "2.40.0"),
+        _ray("2.40", "3.10.15", "2.40.0-py310", "-other-python"),
+        _ray("2.40", "3.9.19", None, "-other-patch"),
+    )
+}

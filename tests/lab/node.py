@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,19 @@ LABS = cache.CACHE / "labs"
 CGROUPS = Path("/sys/fs/cgroup")
 NODE_IP = "10.244.0.1"
 WHEELS_PORT = 8080
+
+
+@dataclass(frozen=True)
+class Network:
+    node: str  # The first address of `pods`.
+    pods: str
+    services: str
+
+
+NETWORKS = {
+    "IPv4": Network(NODE_IP, "10.244.0.0/24", "10.96.0.0/16"),
+    "IPv6": Network("fd00:10:244::1", "fd00:10:244::/64", "fd00:10:96::/112"),
+}
 
 
 def missing_requirements() -> list[str]:
@@ -47,8 +61,8 @@ class Node:
     folder: Path
 
     @classmethod
-    def start(cls, *, detach: bool = False) -> "Node":
-        """Start a lab. Unless detached, it dies with this process, however that ends."""
+    def start(cls, *, detach: bool = False, families: Sequence[str] = ("IPv4",)) -> "Node":
+        """Start a lab. Unless detached, it dies with this process, however that ends. The first family is primary."""
         if missing := missing_requirements():
             raise LabError(
                 f"The built-in Kubernetes node cannot run here. It needs {', '.join(missing)}.\n"
@@ -63,7 +77,7 @@ class Node:
         (node.folder / "logs").mkdir(parents=True)
         try:
             node.folder.chmod(0o700)
-            node._boot(detach)
+            node._boot(detach, [NETWORKS[family] for family in families])
         except BaseException:
             node.stop()
             raise
@@ -79,6 +93,12 @@ class Node:
     @property
     def kubeconfig(self) -> Path:
         return self.folder / "super-admin.conf"
+
+    @property
+    def host(self) -> str:
+        """The node's primary address, as a URL spells it."""
+        address = (self.folder / "resolv.conf").read_text().split()[-1]
+        return f"[{address}]" if ":" in address else address
 
     @property
     def pid(self) -> int | None:
@@ -117,7 +137,7 @@ class Node:
             raise LabError(f"The lab in {self.folder} is not running.\n{self._log_tails()}")
         return Path(f"/proc/{pid}")
 
-    def _boot(self, detach: bool) -> None:
+    def _boot(self, detach: bool, networks: list[Network]) -> None:
         servers = tools.prefix("node", PACKAGES)
         path = (servers / "bin", tools.path("kubectl").parent, debian.programs(), "/usr/sbin:/usr/bin:/sbin:/bin")
         environment = {
@@ -125,7 +145,9 @@ class Node:
             "HOME": str(self.folder),
             "KUBECONFIG": str(self.kubeconfig),
             "NAME": self.folder.name,
-            "NODE_IP": NODE_IP,
+            "NODE_IPS": ",".join(network.node for network in networks),
+            "POD_RANGES": ",".join(network.pods for network in networks),
+            "SERVICE_RANGES": ",".join(network.services for network in networks),
             "CNI_PLUGINS": str(servers / "lib/cni"),
             "PAUSE_IMAGE": str(images.PAUSE),
             "PYTHON": sys.executable,

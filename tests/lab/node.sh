@@ -1,19 +1,33 @@
 #!/usr/bin/env bash
 # The first process in the lab's network, mount, PID and UTS namespaces. node.py starts it, in the lab's folder, with:
-#   NAME of the lab's cgroup, NODE_IP, CNI_PLUGINS folder, PAUSE_IMAGE, and PYTHON to serve WHEELS on WHEELS_PORT.
+#   NAME of the lab's cgroup, CNI_PLUGINS folder, PAUSE_IMAGE, PYTHON to serve WHEELS on WHEELS_PORT, and the lists
+#   NODE_IPS, POD_RANGES and SERVICE_RANGES, with commas, and with the primary address family first.
 set -euo pipefail
 [[ $$ == 1 ]] || { echo "This changes mounts and the network. Start it with: python -m tests.lab up" >&2; exit 1; }
-pods=${NODE_IP%.*}.0/24 services=10.96.0.0/16 admin=$PWD/super-admin.conf
+NODE_IP=${NODE_IPS%%,*} admin=$PWD/super-admin.conf
 
 # One bridge and no default route: nothing in here can reach another machine.
 hostname lab
 ip link set lo up
 ip link add cni0 type bridge
-ip addr add "$NODE_IP/24" dev cni0
 ip link set cni0 address 02:00:00:00:00:01 up
-ip route add $services dev cni0
-echo 1 >/proc/sys/net/ipv4/ip_forward
-echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+ranges= routes=
+for range in ${POD_RANGES//,/ }; do
+  if [[ $range == *:* ]]; then
+    everywhere=::/0
+    ip addr add "${range%/*}1/${range#*/}" dev cni0 nodad
+    echo 1 >/proc/sys/net/ipv6/conf/all/forwarding
+    echo 1 >/proc/sys/net/bridge/bridge-nf-call-ip6tables
+  else
+    everywhere=0.0.0.0/0
+    ip addr add "${range%.*}.1/${range#*/}" dev cni0
+    echo 1 >/proc/sys/net/ipv4/ip_forward
+    echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+  fi
+  ranges+="${ranges:+, }[{\"subnet\": \"$range\"}]"
+  routes+="${routes:+, }{\"dst\": \"$everywhere\"}"
+done
+for range in ${SERVICE_RANGES//,/ }; do ip route add "$range" dev cni0; done
 
 mount --make-rshared /
 for dir in /run/containerd /run/netns /var/lib/cni /var/lib/kubelet /var/log/pods /var/log/containers; do
@@ -34,7 +48,7 @@ echo 4096 >"/sys/fs/cgroup/cpu/$NAME/cpu.shares"
 cat >kubeadm.yaml <<END
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
-localAPIEndpoint: {advertiseAddress: $NODE_IP}
+localAPIEndpoint: {advertiseAddress: "$NODE_IP"}
 nodeRegistration: {criSocket: "unix:///run/containerd/containerd.sock"}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
@@ -42,7 +56,7 @@ kind: ClusterConfiguration
 kubernetesVersion: $(kubeadm version -o short | grep -o '^v[0-9.]*')
 certificatesDir: "$PWD/pki"
 encryptionAlgorithm: ECDSA-P256
-networking: {serviceSubnet: $services}
+networking: {serviceSubnet: "$SERVICE_RANGES"}
 END
 cat >containerd.toml <<END
 version = 2
@@ -59,7 +73,7 @@ mkdir cni
 cat >cni/10-lab.conflist <<END
 {"cniVersion": "0.4.0", "name": "lab", "plugins": [{
   "type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
-  "ipam": {"type": "host-local", "subnet": "$pods", "routes": [{"dst": "0.0.0.0/0"}]}}]}
+  "ipam": {"type": "host-local", "ranges": [$ranges], "routes": [$routes]}}]}
 END
 echo "nameserver $NODE_IP" >resolv.conf
 mount --bind resolv.conf /etc/resolv.conf # so that containerd, too, asks the lab's DNS and learns that no registry exists
@@ -72,7 +86,7 @@ cgroupRoot: /$NAME
 failSwapOn: false
 featureGates: {KubeletInUserNamespace: true}
 oomScoreAdj: 0
-clusterDNS: [$NODE_IP]
+clusterDNS: ["$NODE_IP"]
 clusterDomain: cluster.local
 resolvConf: "$PWD/resolv.conf"
 evictionHard: {memory.available: 100Mi}
@@ -81,7 +95,7 @@ END
 cat >Corefile <<END
 .:53 {
   bind $NODE_IP
-  kubernetes cluster.local in-addr.arpa {
+  kubernetes cluster.local in-addr.arpa ip6.arpa {
     kubeconfig "$admin"
   }
 }
@@ -106,7 +120,7 @@ start containerd --config containerd.toml
 kubeadm init phase certs all --config kubeadm.yaml
 kubeadm init phase kubeconfig super-admin --config kubeadm.yaml --kubeconfig-dir "$PWD"
 start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE_IP" \
-  --service-cluster-ip-range $services --authorization-mode Node,RBAC --allow-privileged \
+  --service-cluster-ip-range "$SERVICE_RANGES" --authorization-mode Node,RBAC --allow-privileged \
   --tls-cert-file pki/apiserver.crt --tls-private-key-file pki/apiserver.key --client-ca-file pki/ca.crt \
   --kubelet-client-certificate pki/apiserver-kubelet-client.crt --kubelet-client-key pki/apiserver-kubelet-client.key \
   --kubelet-preferred-address-types InternalIP --service-account-issuer https://kubernetes.default.svc \
@@ -117,11 +131,11 @@ kubectl create clusterrolebinding kubelet-api --clusterrole system:kubelet-api-a
 start kube-controller-manager --kubeconfig "$admin" --leader-elect=false --secure-port 0 \
   --root-ca-file pki/ca.crt --service-account-private-key-file pki/sa.key
 start kube-scheduler --kubeconfig "$admin" --leader-elect=false --secure-port 0
-start kubelet --config kubelet.yaml --kubeconfig "$admin" --node-ip "$NODE_IP"
+start kubelet --config kubelet.yaml --kubeconfig "$admin" --node-ip "$NODE_IPS"
 start coredns -conf Corefile
 start "$PYTHON" -m http.server --bind "$NODE_IP" --directory "$WHEELS" "$WHEELS_PORT"
 until kubectl wait --for condition=Ready node/lab &>/dev/null; do sleep 0.2; done
-start kube-proxy --kubeconfig "$admin" --cluster-cidr "$pods" --oom-score-adj 0 --conntrack-max-per-core 0 \
+start kube-proxy --kubeconfig "$admin" --cluster-cidr "$POD_RANGES" --oom-score-adj 0 --conntrack-max-per-core 0 \
   --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
 
 # The scheduler counts these for real, and Ray believes what it is told.
@@ -129,6 +143,6 @@ kubectl patch node lab --subresource status --type merge \
   --patch '{"status": {"capacity": {"nvidia.com/gpu": "4"}, "allocatable": {"nvidia.com/gpu": "4"}}}'
 until kubectl get serviceaccount default &>/dev/null; do sleep 0.2; done
 until [[ $(kubectl get clusterrole admin -o 'jsonpath={.rules}') == *deployments* ]]; do sleep 0.2; done
-until [[ $(iptables-save -t nat) == *default/kubernetes* ]]; do sleep 0.2; done
+until [[ $(iptables-save -t nat; ip6tables-save -t nat) == *default/kubernetes* ]]; do sleep 0.2; done
 touch ready
 wait
