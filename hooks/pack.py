@@ -10,6 +10,8 @@ HOOKS = Path(__file__).resolve().parent
 FILES = HOOKS.parent / "charts/rayshift/files"
 # Tools that apply client-side keep a second copy of an object in an annotation of at most 256 KiB.
 LARGEST = 180_000
+# The agent's modules that the hooks import too.
+SHARED = ("__init__", "contract", "versions")
 
 
 def sources(*patterns: str) -> dict[str, bytes]:
@@ -18,7 +20,7 @@ def sources(*patterns: str) -> dict[str, bytes]:
 
 
 def applications() -> dict[str, dict[str, bytes]]:
-    hooks = sources("rayshift_hooks/**/*.py", "rayshift_node/__init__.py", "rayshift_node/contract.py")
+    hooks = sources("rayshift_hooks/**/*.py", *(f"rayshift_node/{name}.py" for name in SHARED))
     return {
         "hooks.pyz": {
             **hooks,
@@ -27,7 +29,7 @@ def applications() -> dict[str, dict[str, bytes]]:
         },
         "node.pyz": {
             **sources("rayshift_node/*.py"),
-            "__main__.py": b"from rayshift_node.agent import main\n\nmain()\n",
+            "__main__.py": b"from rayshift_node.bootstrap import main\n\nmain()\n",
         },
     }
 

@@ -35,6 +35,8 @@ class Generation:
     serve_digest: str = ""
     # Autoscaling configs that the code declares, copied into the Serve config: application, deployment, config.
     pinned: dict[str, dict[str, Json]] = field(default_factory=dict)
+    # The deployment options that its config sets, if its Ray cannot take one back.
+    overrides: list[str] | None = None
     live_since: float | None = None
     # A candidate's percent of the traffic, the highest that it has passed, and whether the rollout stops there.
     weight: int = 0

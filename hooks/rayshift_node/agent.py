@@ -49,7 +49,7 @@ class Agent:
         self._keeper = None
         if spec.head and spec.serves:
             remembers = contract.REDIS_ADDRESS_ENV in os.environ
-            self._keeper = ServeKeeper(self._ray, ray_process.any_address(pod_ip), remembers=remembers)
+            self._keeper = ServeKeeper(self._ray, ray_process.serve_address(version, os.environ), remembers=remembers)
         self._health = Health(spec, self._ray, self._slots, lambda: self._keeper is None or self._keeper.has_served)
         self._retired = False
 
@@ -121,6 +121,7 @@ class Agent:
         return {
             "ray": self._version,
             "python": platform.python_version(),
+            "exactPython": ray_process.needs_exact_python(self._version, os.environ),
             "shedding": bool(self._slots[board.SHED]),
             "inFlight": self._slots[board.IN_FLIGHT],
             "requests": self._slots[board.REQUESTS],

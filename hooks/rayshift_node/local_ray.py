@@ -34,7 +34,9 @@ class LocalRay:
 
     def dashboard(self, path: str, method: str = "GET", body: bytes | None = None, timeout: float = 10) -> Answer:
         connection = http.client.HTTPConnection(self._loopback, self._spec.dashboard_port, timeout=timeout)
-        return _ask(connection, method, path, {**self._auth, "Content-Type": "application/json"}, body)
+        # The dashboard of Ray 2.40 answers 500 to any request that has no User-Agent.
+        headers = {**self._auth, "Content-Type": "application/json", "User-Agent": "rayshift"}
+        return _ask(connection, method, path, headers, body)
 
     def proxy(self, method: str, path: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Answer:
         address = (self._loopback, self._spec.serve_port)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import resource
 import shutil
 import signal
@@ -13,15 +12,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rayshift_node import contract, proxy
+from rayshift_node import contract, proxy, versions
 from rayshift_node.contract import NodeSpec
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
 _OPEN_FILES = 65_536
-_FIRST_WITH_TOKENS = (2, 52)
-_FIRST_THAT_DRAINS = (2, 57)
 # Time for the readiness probe to fail, kube-proxy to follow, and clients to send the request that sheds them.
 _PROXY_DRAIN_SECONDS = 15
 # Ray's default is 60 s, after which a worker ends itself, with replicas that were serving well.
@@ -43,11 +40,24 @@ def ray_version() -> str:
 
 
 def drains_by_itself(version: str) -> bool:
-    return _numbers(version) >= _FIRST_THAT_DRAINS
+    return versions.at_least(version, versions.DRAINS)
+
+
+def needs_exact_python(version: str, environment: Mapping[str, str]) -> bool:
+    """Whether this Ray refuses to join a head whose Python differs only in its patch release."""
+    relaxed = environment.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL") == "minor"
+    return not (relaxed and versions.at_least(version, versions.PYTHON_MATCH_LEVEL))
 
 
 def refuse_what_cannot_work(spec: NodeSpec, version: str, environment: Mapping[str, str]) -> None:
-    if environment.get("RAY_AUTH_MODE") == "token" and _numbers(version) < _FIRST_WITH_TOKENS:
+    if not versions.at_least(version, versions.OLDEST):
+        raise RefusedError(f"this image has Ray {version}, and {versions.SUPPORTED}. Use a newer image.")
+    if ":" in environment.get("RAYSHIFT_POD_IP", "") and not versions.at_least(version, versions.IPV6):
+        raise RefusedError(
+            f"this pod's first address is IPv6, which needs Ray 2.52 or later, and this image has {version}. "
+            "Use a newer image."
+        )
+    if environment.get("RAY_AUTH_MODE") == "token" and not versions.at_least(version, versions.TOKENS):
         raise RefusedError(
             f"auth.enabled needs Ray 2.52 or later, and this image has {version}, which would run open. "
             "Use a newer image, or set auth.enabled=false."
@@ -98,6 +108,12 @@ def any_address(pod_ip: str) -> str:
     return "::" if ":" in pod_ip else "0.0.0.0"
 
 
+def serve_address(version: str, environment: Mapping[str, str]) -> str:
+    """On `::` Serve's proxy takes both families, as a dual-stack Service needs."""
+    has_ipv6 = ":" in environment.get("RAYSHIFT_POD_IPS", "") + environment.get("RAYSHIFT_POD_IP", "")
+    return "::" if has_ipv6 and versions.at_least(version, versions.IPV6) else "0.0.0.0"
+
+
 class RayProcess:
     def __init__(self, arguments: list[str], environment: dict[str, str]) -> None:
         _raise_open_files_limit()
@@ -134,7 +150,3 @@ def _raise_open_files_limit() -> None:
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", version)[:2])

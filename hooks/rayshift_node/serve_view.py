@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import threading
 import time
 from typing import Any
@@ -24,11 +25,16 @@ class ServeView:
     def session(self) -> str | None:
         """Names this Ray cluster. It stays the same over a restart of the head only if Redis has kept it."""
         if self._session is None and (answer := self._ray.dashboard("/api/version")).status == 200:
-            self._session = json.loads(answer.body)["session_name"]
+            self._session = json.loads(answer.body).get("session_name") or self._session_in_paths()
         return self._session
 
     def has_config(self) -> bool:
         return bool(self._read())
+
+    def _session_in_paths(self) -> str | None:
+        """The oldest Rays tell it only as the folder of each raylet's socket."""
+        found = re.search(rb"/(session_\d[\w-]+)/sockets/", self._ray.dashboard("/nodes?view=summary").body)
+        return found[1].decode() if found else None
 
     def is_built(self) -> bool:
         """Whether Serve knows the deployments of every application that can be imported."""

@@ -125,6 +125,18 @@ def test_sizes_and_replicas_change_under_the_same_head(sim):
     assert (len(sim.pods(sim.live)), sim.model()["num_replicas"]) == (4, 4)
 
 
+@pytest.mark.parametrize(("version", "in_place"), [("2.59.0", False), ("2.60.0", True)])
+def test_an_option_comes_or_goes_in_place_only_if_ray_can_take_it_back(empty, version, in_place):
+    sim, stayed = empty, []
+    sim.ray.version = version
+    assert sim.helm.install(serve=serving(num_replicas=2)).ok
+    for options in ({"num_replicas": 3}, {}, {"num_replicas": 2}):
+        before = sim.live
+        assert sim.helm.upgrade(serve=serving(**options)).ok
+        stayed.append(sim.live == before)
+    assert stayed == [True, in_place, in_place]
+
+
 def test_restarted_head_remembers_an_in_place_change(sim):
     assert sim.helm.upgrade(serve=serving(num_replicas=4)).ok
     for pod in sim.pods(sim.live):

@@ -28,7 +28,7 @@ from rayshift_hooks.conventions import (
     label_of,
     name_of,
 )
-from rayshift_hooks.decide import manifests
+from rayshift_hooks.decide import manifests, serve_report
 from rayshift_hooks.decide.blueprint import Blueprint, node_spec
 from rayshift_hooks.decide.findings import Observation, address, has_ended, head_of, staying
 from rayshift_hooks.extensions import Target
@@ -155,6 +155,7 @@ class RayCluster:
         nodes = self.ask_ray(head, "/api/v0/nodes?limit=10000")
         accepted = (agents[name_of(head)].get("serve") or {}).get("accepted")
         details = self.ask_ray(head, "/api/serve/applications/") if serve and accepted else None
+        details = serve_report.completed(details)
         return Observation(pods, deployments, agents, nodes["data"]["result"]["result"] if nodes else None, details)
 
     def statuses(self, pods: list[Json]) -> dict[str, Json]:

@@ -253,6 +253,7 @@ class Cutover:
         settings, record = self.run.settings, state.generations[gate.cluster.name]
         record.sizes, record.pinned, record.serve_digest = settings.sizes, gate.pinned, digest(gate.blueprint.serve)
         record.digest, record.pods_digest = settings.digest, settings.pods_digest
+        record.overrides = gate.overrides
         if not self.run.rollback:  # a rollback is often the answer to a failure, which people then want to read
             state.failure = None
         return state

@@ -5,11 +5,12 @@ from dataclasses import replace
 from rayshift_hooks.commands.run import Run
 from rayshift_hooks.commands.waiting import Limit, wait_until_fit
 from rayshift_hooks.conventions import Json, count, digest
-from rayshift_hooks.decide import capacity
+from rayshift_hooks.decide import capacity, serve_config
 from rayshift_hooks.decide.blueprint import Blueprint
 from rayshift_hooks.decide.findings import Observation, head_of
 from rayshift_hooks.decide.gate import Expectation, runs_config
 from rayshift_hooks.state import LIVE, Generation
+from rayshift_node import versions
 from rayshift_node.contract import SERVE_FILE
 
 
@@ -24,6 +25,7 @@ class Gate:
         self.cluster = run.cluster(generation)
         self.blueprint = blueprint
         self.pinned = dict(generation.pinned)
+        self.overrides = generation.overrides
         self.deadline = run.deadline
         # The config that it will keep. Submitting an equal one anew would reset its autoscaled deployments.
         unchanged = self._has_traffic and generation.serve_digest == digest(blueprint.serve)
@@ -53,6 +55,8 @@ class Gate:
         advice = f"If it is only slow, raise rollout.timeout (now {rollout.timeout:g}s) and Helm's --timeout together."
         limit = Limit(self.deadline, advice, run.checkpoint)
         seen = wait_until_fit(run.world, self.cluster, self.expectation(), limit, self._adjust)
+        if not versions.at_least(seen.head_agent["ray"], versions.FORGETS_OVERRIDES):
+            self.overrides = serve_config.overrides(self.blueprint.serve)
         if self.grown(self._sizes_before) != run.settings.sizes:
             self.cluster.resize(run.settings.sizes)
         return seen

@@ -56,6 +56,29 @@ def out_of_memory(pod: Json, container: str = RAY_CONTAINER) -> Finding:
     return Finding(f"{group} memory", f"{text} at its limit of {resources.show('memory', limit)}", 0, advice)
 
 
+def other_versions(seen: Observation) -> Iterator[Finding]:
+    """Workers that Ray will not let join, known from their agents before they try."""
+    ours = seen.head_agent
+    for pod in staying(seen.pods) if ours else ():
+        group, theirs = label_of(pod, GROUP), seen.agents.get(name_of(pod), ours)
+        if theirs["ray"] != ours["ray"] or _series(theirs["python"]) != _series(ours["python"]):
+            advice = "Ray needs the same versions in every image."
+        elif theirs["python"] != ours["python"] and theirs.get("exactPython"):
+            advice = "Ray needs the same Python in every image, down to the patch release."
+        else:
+            continue
+        text = f"group {group} has {_versions(theirs)}, and the head has {_versions(ours)}"
+        yield Finding(f"{group} versions", text, 0, advice)
+
+
+def _series(python: str) -> list[str]:
+    return python.split(".")[:2]
+
+
+def _versions(agent: Json) -> str:
+    return f"Ray {agent['ray']} on Python {agent['python']}"
+
+
 def _unscheduled(group: str, pods: list[Json], size: int, patience: float) -> Iterator[Finding]:
     pending = [pod for pod in pods if condition(pod, "PodScheduled").get("status") == "False"]
     if not pending:

@@ -36,6 +36,7 @@ def judge(seen: Observation, wanted: Expectation) -> list[Finding]:
     """Causes come before their effects. No finding means that the generation passes."""
     findings = [
         *_memory(seen, wanted),
+        *diagnosis.other_versions(seen),
         *diagnosis.pod_findings(seen, wanted.sizes, wanted.since, wanted.scheduling_timeout),
     ]
     findings += _joined(seen, wanted)
@@ -76,19 +77,10 @@ def _memory(seen: Observation, wanted: Expectation) -> Iterator[Finding]:
 
 def _joined(seen: Observation, wanted: Expectation) -> Iterator[Finding]:
     """Counts Ray's nodes, not Ready pods: a worker with no replica is never Ready."""
-    ours = seen.head_agent
     for group, size in wanted.sizes.items():
         pods = seen.group(group)
-        for theirs in (seen.agents[name_of(pod)] for pod in pods if name_of(pod) in seen.agents):
-            if ours and _versions(theirs) != _versions(ours):
-                text = f"group {group} has {_versions(theirs)}, and the head has {_versions(ours)}"
-                yield Finding(f"{group} versions", text, 0, "Ray needs the same versions in every image.")
         if (joined := sum(seen.node_of(pod) is not None for pod in pods)) < size:
             yield Finding(f"{group} joining", f"group {group}: {joined} of {count(size, 'pod')} in Ray")
-
-
-def _versions(agent: Json) -> str:
-    return f"Ray {agent['ray']} on Python {'.'.join(agent['python'].split('.')[:2])}"
 
 
 def _serve(seen: Observation, wanted: Expectation) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 
 from rayshift_hooks.conventions import digest
-from rayshift_hooks.decide import capacity, resources
+from rayshift_hooks.decide import capacity, resources, serve_config
 from rayshift_hooks.decide.blueprint import RESTART_ON, Blueprint
 from rayshift_hooks.state import CANDIDATE, FAILED, LIVE, STANDBY, Generation, State
 
@@ -63,5 +63,7 @@ def _differences(blueprint: Blueprint, generation: Generation, rollback: bool) -
         # Helm does not roll outside objects back. If one broke the upgrade, a new generation would break the same way.
         changed = [name for name in changed if name != RESTART_ON]
     if not changed and capacity.fixes_a_pinned_size(blueprint.serve, generation.pinned):
+        return ["serve.config"]
+    if not changed and generation.overrides not in (None, serve_config.overrides(blueprint.serve)):
         return ["serve.config"]
     return changed

@@ -14,6 +14,8 @@ from rayshift_hooks.errors import Failure
 _IN_PLACE = {"num_replicas", "user_config", "max_ongoing_requests", "max_queued_requests", "max_concurrent_queries"}
 _EVERY_ADDRESS = (None, "0.0.0.0", "::")
 _SERVES_SHUTDOWN_SECONDS = 20
+# Serve's own default since Ray 2.47. With the 5 s of before, a proxy closes connections under clients that pause.
+_KEEP_ALIVE_SECONDS = 90
 
 
 def parse(text: str) -> tuple[Json, list[str]]:
@@ -39,6 +41,7 @@ def parse(text: str) -> tuple[Json, list[str]]:
         if not str(config[key].get("port", 0)).isdigit():
             raise Failure(f"serve.config.{key}.port is {config[key]['port']!r}. Give a port number.")
     config.pop("config_id", None)
+    config["http_options"].setdefault("keep_alive_timeout_s", _KEEP_ALIVE_SECONDS)
     host = config["http_options"].pop("host", None)
     note = f"serve.config.http_options.host {host} cannot be reached from the Service; listening on every address"
     return config, [] if host in _EVERY_ADDRESS else [note]
@@ -51,6 +54,15 @@ def structure(config: Json) -> Json:
         kept = [_structure_of(deployment) for deployment in application["deployments"]]
         application["deployments"] = [deployment for deployment in kept if set(deployment) != {"name"}]
     return result
+
+
+def overrides(config: Json) -> list[str]:
+    """Which of the options that can change in place the config sets."""
+    return sorted(
+        f"{application}/{deployment['name']}/{key}"
+        for application, deployment in deployments(config)
+        for key in deployment.keys() & _IN_PLACE
+    )
 
 
 def with_id(config: Json) -> Json:

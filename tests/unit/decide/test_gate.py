@@ -76,6 +76,14 @@ def test_a_fault_that_cannot_heal_fails_at_once_with_its_cause(observation: Obse
     assert first(observation).patience == 0
 
 
+def test_pythons_patch_release_matters_only_to_a_ray_that_would_refuse_it() -> None:
+    worker = {**AGENT, "python": "3.12.2"}
+    assert judge(seen(worker=worker), WANTED) == []
+    finding = first(seen(worker={**worker, "exactPython": True}))
+    assert finding.text == "group cpu has Ray 2.61.0 on Python 3.12.2, and the head has Ray 2.61.0 on Python 3.12.1"
+    assert first(seen(worker={**AGENT, "python": "3.11.1"})).patience == finding.patience == 0
+
+
 def test_fractions_that_add_up_exactly_fit() -> None:
     assert judge(seen(report(served(30, required_resources={"CPU": 0.2}))), WANTED) == []
 

@@ -60,7 +60,7 @@ def test_what_restarts_replicas_or_is_fixed_at_start_needs_a_new_generation(befo
 @pytest.mark.parametrize(("host", "noted"), [("127.0.0.1", True), ("localhost", True), ("0.0.0.0", False)])
 def test_a_host_that_the_service_cannot_reach_is_corrected_aloud(host: str, noted: bool) -> None:
     parsed, notes = parse(json.dumps(config(http_options={"host": host})))
-    assert parsed["http_options"] == {}
+    assert "host" not in parsed["http_options"]
     assert [host in note for note in notes] == [True] * noted
 
 
@@ -99,3 +99,8 @@ def test_the_id_follows_the_content_alone() -> None:
     assert with_id(with_id(config())) == with_id(config())
     assert with_id(model(num_replicas=2))["config_id"] != with_id(config())["config_id"]
     assert with_id({}) == {}
+
+
+@pytest.mark.parametrize(("given", "seconds"), [({}, 90), ({"keep_alive_timeout_s": 7}, 7)])
+def test_every_ray_keeps_connections_as_long_as_the_newest(given: dict[str, int], seconds: int) -> None:
+    assert parse(json.dumps(config(http_options=given)))[0]["http_options"]["keep_alive_timeout_s"] == seconds

@@ -81,7 +81,7 @@ def test_files_arrive_byte_for_byte_in_the_generations_copy() -> None:
 
 
 def test_the_loopback_host_is_corrected_aloud() -> None:
-    assert blueprint().serve["http_options"] == {"port": 8000}
+    assert blueprint().serve["http_options"] == {"port": 8000, "keep_alive_timeout_s": 90}
     assert "127.0.0.1 cannot be reached" in blueprint().notes[0]
 
 

@@ -45,6 +45,7 @@ class Node:
 class Ray:
     def __init__(self, api, clock):
         self._api, self._clock = api, clock
+        self.version = "2.61.0"
         self.nodes = {}
         # Each (generation, config) that a head has submitted.
         self.submitted = []
@@ -126,7 +127,7 @@ class Ray:
     def _status(self, node):
         keeper = {"configId": node.config["config_id"], "accepted": True, "error": ""} if node.config else None
         return {
-            "ray": "2.61.0",
+            "ray": self.version,
             "python": "3.12.11",
             "shedding": node.shedding,
             "inFlight": node.in_flight,

@@ -28,6 +28,7 @@ spec:
       command: [python3, /rayshift/code/node.pyz]
       env:
         - {name: RAYSHIFT_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        - {name: RAYSHIFT_POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
         - {name: RAYSHIFT_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
       ports:
         - {name: serve, containerPort: 8000}

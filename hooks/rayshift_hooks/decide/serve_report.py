@@ -1,0 +1,49 @@
+"""Serve's report of itself, brought to the shape that the newest Ray gives it."""
+
+import math
+
+from rayshift_hooks.conventions import Json
+
+_RESOURCE_OPTIONS = {"num_cpus": "CPU", "num_gpus": "GPU"}
+
+
+def completed(report: Json | None) -> Json | None:
+    """Fills in, in place, what an older Serve leaves out."""
+    if report is None:
+        return None
+    for application in report["applications"].values():
+        for deployment in application["deployments"].values():
+            # An older Serve has no DEPLOY_FAILED for a deployment, though only its message holds the cause.
+            if application["status"] == "DEPLOY_FAILED" and deployment["status"] == "UNHEALTHY":
+                deployment["status"] = "DEPLOY_FAILED"
+            if "target_num_replicas" not in deployment:
+                deployment["target_num_replicas"] = _target(deployment, report.get("target_capacity"))
+            if "required_resources" not in deployment:
+                deployment["required_resources"] = _resources(deployment)
+    return report
+
+
+def _target(deployment: Json, percent: float | None) -> int:
+    config = deployment["deployment_config"]
+    scaling = config.get("autoscaling_config")
+    if not scaling:
+        return _share(config.get("num_replicas") or 0, percent)
+    least = scaling.get("min_replicas", 1)
+    if deployment["status"] == "UPDATING" and scaling.get("initial_replicas") is not None:
+        least = scaling["initial_replicas"]
+    # Serve lists a replica as soon as it wants one, placed or not.
+    return max(_share(least, percent), sum(replica["state"] != "STOPPING" for replica in deployment["replicas"]))
+
+
+def _share(replicas: int, percent: float | None) -> int:
+    """As Serve applies target_capacity."""
+    if percent is None:
+        return replicas
+    return max(1, math.floor(replicas * percent / 100 + 0.5)) if replicas and percent else 0
+
+
+def _resources(deployment: Json) -> Json:
+    """The replica's own actor. Its placement group, which an older Serve does not report, can only need more."""
+    options = deployment["deployment_config"].get("ray_actor_options") or {}
+    named = {name: options[option] for option, name in _RESOURCE_OPTIONS.items() if options.get(option)}
+    return {**(options.get("resources") or {}), **named}

@@ -1,0 +1,20 @@
+"""The Ray releases in which something that rayshift depends on changed."""
+
+from __future__ import annotations
+
+import re
+
+OLDEST_PYTHON = (3, 8)
+OLDEST = (2, 9)
+SUPPORTED = "rayshift needs Ray 2.9 or later (tested up to 2.61) on Python 3.8 or later"
+
+PYTHON_MATCH_LEVEL = (2, 51)
+TOKENS = (2, 52)
+IPV6 = (2, 52)
+DRAINS = (2, 57)
+# Before it, Serve lays a config over the previous one, so an option that was dropped keeps its value.
+FORGETS_OVERRIDES = (2, 60)
+
+
+def at_least(version: str, release: tuple[int, int]) -> bool:
+    return tuple(int(part) for part in re.findall(r"\d+", version)[:2]) >= release
