@@ -126,7 +126,7 @@ class AgentClient:
 
 
 class InlinePool:
-    """Stands in for a thread pool, whose threads would not hold the baton."""
+    """Stands in for a thread pool, whose threads would be outside the scheduler."""
 
     def __init__(self, workers):
         self.map = map

@@ -1,6 +1,6 @@
-"""Programs on a simulated clock. Each has a thread, and only the one that holds the baton runs."""
+"""Programs on a simulated clock. Each is a greenlet, so only one runs at a time."""
 
-import threading
+from greenlet import getcurrent, greenlet
 
 _TICK = 0.25
 
@@ -16,7 +16,7 @@ class Program:
         self.wake_at = wake_at
         self.killed = False
         self.done = False
-        self.baton = threading.Semaphore(0)
+        self.greenlet = None
 
 
 class Scheduler:
@@ -31,7 +31,6 @@ class Scheduler:
         # Exceptions that escaped a program.
         self.errors = []
         self._on_tick = on_tick
-        self._baton = threading.Semaphore(0)
 
     def time(self):
         return self.now
@@ -40,8 +39,7 @@ class Scheduler:
         program = self.current
         if not program.killed:
             program.wake_at = self.now + seconds
-            self._baton.release()
-            program.baton.acquire()
+            program.greenlet.parent.switch()
         if program.killed:
             raise Killed
 
@@ -54,7 +52,6 @@ class Scheduler:
         program = Program(name, command, self.now)
 
         def run():
-            program.baton.acquire()
             try:
                 if not program.killed:
                     work()
@@ -64,10 +61,9 @@ class Scheduler:
                 self.errors.append(error)
             program.done = True
             self.programs.remove(program)
-            self._baton.release()
 
         self.programs.append(program)
-        threading.Thread(target=run, name=name, daemon=True).start()
+        program.greenlet = greenlet(run)
         return program
 
     def kill(self, program):
@@ -92,6 +88,6 @@ class Scheduler:
 
     def _resume(self, program):
         self.current = program
-        program.baton.release()
-        self._baton.acquire()
+        program.greenlet.parent = getcurrent()
+        program.greenlet.switch()
         self.current = None
