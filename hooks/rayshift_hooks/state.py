@@ -5,6 +5,7 @@ are written back as they came. FORMAT rises only when an older chart can no long
 """
 
 import dataclasses
+import functools
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -106,6 +107,7 @@ class State:
         return cls(**{**_load(cls, raw), "generations": generations})
 
 
+@functools.cache
 def _keys(kind: Any) -> dict[str, str]:
     """JSON key to field name."""
     names = [each.name for each in dataclasses.fields(kind) if each.name != "unknown"]
@@ -113,7 +115,8 @@ def _keys(kind: Any) -> dict[str, str]:
 
 
 def _dump(record: Generation | State) -> Json:
-    return {**record.unknown, **{key: getattr(record, name) for key, name in _keys(record).items()}}
+    kind: Any = type(record)
+    return {**record.unknown, **{key: getattr(record, name) for key, name in _keys(kind).items()}}
 
 
 def _load(kind: Any, raw: Json) -> Json:

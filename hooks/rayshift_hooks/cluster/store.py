@@ -27,16 +27,14 @@ class Store:
             state = self._parse(item)
             before = state.dumps()
             result = edit(state)
-            if state.dumps() == before:
+            if (after := state.dumps()) == before:
                 return result
             self._before_write()
             try:
                 if item:
-                    self._world.kube.update({**item, "data": {**item.get("data", {}), KEY: state.dumps()}})
+                    self._world.kube.update({**item, "data": {**item.get("data", {}), KEY: after}})
                 else:
-                    self._world.create(
-                        {"kind": "ConfigMap", "metadata": {"name": self._name}, "data": {KEY: state.dumps()}}
-                    )
+                    self._world.create({"kind": "ConfigMap", "metadata": {"name": self._name}, "data": {KEY: after}})
             except ApiError as error:
                 if error.status not in (404, 409):
                     raise
