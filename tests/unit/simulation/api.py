@@ -1,7 +1,7 @@
 """The API server of one namespace, as the Kube protocol."""
 
+import copy
 import functools
-import itertools
 import json
 import marshal
 import re
@@ -10,35 +10,56 @@ from collections import defaultdict
 from rayshift_hooks.conventions import name_of, timestamp
 from rayshift_hooks.errors import ApiError
 
+_timestamp = functools.lru_cache(timestamp)
+
 
 class ApiServer:
     namespace = "ml"
 
     def __init__(self, clock):
-        # Kind, then name. Controllers read these in place; everyone else gets copies.
+        # Kind, then name. A stored object is replaced, never edited. Controllers read it in place, and others get copies.
         self.objects = defaultdict(dict)
         self.logs = {}
         self.changes = 0
+        # By kind, the number of its last change.
+        self.versions = defaultdict(int)
+        # Creations and deletions, which alone can leave an object without its owner.
+        self.arrivals_and_departures = 0
         self._clock = clock
-        self._numbers = itertools.count(1)
+        # By resourceVersion: the object, and its metadata alone, ready to be copied.
+        self._packed = {}
+        # By kind, then selector.
+        self._selected = defaultdict(dict)
+
+    def __deepcopy__(self, memo):
+        twin = copy.copy(self)
+        twin.objects = defaultdict(dict, {kind: dict(named) for kind, named in self.objects.items()})
+        twin.logs, twin._packed, twin._selected = dict(self.logs), dict(self._packed), defaultdict(dict)
+        twin.versions = self.versions.copy()
+        memo[id(self)] = twin
+        twin._clock = copy.deepcopy(self._clock, memo)
+        return twin
 
     def all(self, kind, labels=""):
-        found = list(self.objects[kind].values())
-        for test in _selector(labels):
-            found = [item for item in found if test(item["metadata"].get("labels") or {})]
-        return found
+        named, selected = self.objects[kind], self._selected[kind]
+        if labels not in selected:
+            names = list(named)
+            for test in _selector(labels):
+                names = [name for name in names if test(named[name]["metadata"].get("labels") or {})]
+            selected[labels] = names
+        return [named[name] for name in selected[labels]]
 
     def get(self, kind, name):
-        return _copy(self.objects[kind].get(name))
+        item = self.objects[kind].get(name)
+        return item and self._copy(item)
 
     def find(self, kind, labels="", metadata_only=False):
-        found = sorted(self.all(kind, labels), key=name_of)
-        return _copy([{"kind": kind, "metadata": item["metadata"]} for item in found] if metadata_only else found)
+        return [self._copy(item, metadata_only) for item in sorted(self.all(kind, labels), key=name_of)]
 
     def create(self, item):
         if name_of(item) in self.objects[item["kind"]]:
             raise ApiError(409, f"{name_of(item)} already exists")
-        born = {"uid": f"uid-{next(self._numbers)}", "creationTimestamp": timestamp(int(self._clock.time()))}
+        born = {"uid": f"uid-{self.changes}", "creationTimestamp": _timestamp(int(self._clock.time()))}
         return self._store({**item, "metadata": {**item["metadata"], **born}})
 
     def update(self, item):
@@ -58,7 +79,10 @@ class ApiServer:
         if item := self.objects[kind].get(name):
             _require(item, preconditions or {})
             del self.objects[kind][name]
+            self._selected[kind].clear()
             self.changes += 1
+            self.versions[kind] = self.changes
+            self.arrivals_and_departures += 1
 
     def log(self, pod, container, previous=False):
         return self.logs.get(pod, "")
@@ -66,14 +90,19 @@ class ApiServer:
     def _store(self, item):
         item, old = json.loads(json.dumps(item)), self.objects[item["kind"]].get(name_of(item))
         if item != old:  # a write that changes nothing keeps its resourceVersion
-            item["metadata"]["resourceVersion"] = str(next(self._numbers))
-            self.objects[item["kind"]][name_of(item)] = item
             self.changes += 1
-        return _copy(item)
+            self.versions[item["kind"]] = self.changes
+            self.arrivals_and_departures += old is None
+            item["metadata"]["resourceVersion"] = str(self.changes)
+            self.objects[item["kind"]][name_of(item)] = item
+            if old is None or old["metadata"].get("labels") != item["metadata"].get("labels"):
+                self._selected[item["kind"]].clear()
+            brief = {"kind": item["kind"], "metadata": item["metadata"]}
+            self._packed[str(self.changes)] = marshal.dumps(item), marshal.dumps(brief)
+        return self._copy(item)
 
-
-def _copy(value):
-    return marshal.loads(marshal.dumps(value))
+    def _copy(self, item, metadata_only=False):
+        return marshal.loads(self._packed[item["metadata"]["resourceVersion"]][metadata_only])
 
 
 def _require(item, preconditions):

@@ -1,6 +1,6 @@
 """Every call that a hook makes passes through here: to be recorded, interleaved with others, or made to fail."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rayshift_hooks.errors import ApiError
 from tests.unit.simulation.scheduler import Killed
@@ -9,8 +9,7 @@ WRITES = ("create", "update", "patch", "delete", "order")
 AGENT = "Agent"
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     # "preflight", "cutover", "rollback", "retire" or "test".
     command: str
     pod: str

@@ -4,8 +4,6 @@ A pod whose image is `missing` is never pulled, and `crashing` exits at once. On
 its `pool` is in `Controllers.pools`.
 """
 
-import itertools
-
 from rayshift_hooks.cluster.world import owner_reference
 from rayshift_hooks.conventions import GENERATION, is_going, name_of, timestamp
 from rayshift_hooks.decide.blueprint import ray_container
@@ -16,7 +14,12 @@ _STOP_SECONDS = 0.5
 
 def owned_by(api, owner):
     uid = owner["metadata"]["uid"]
-    return [pod for pod in api.all("Pod") if uid in _owners(pod)]
+    return [
+        pod
+        for pod in api.objects["Pod"].values()
+        for each in pod["metadata"].get("ownerReferences", ())
+        if each["uid"] == uid
+    ]
 
 
 def new_pod(api, owner, name):
@@ -25,29 +28,29 @@ def new_pod(api, owner, name):
     return api.create({"kind": "Pod", "metadata": metadata, "spec": template["spec"], "status": {"phase": "Pending"}})
 
 
-def _owners(item):
-    return [each["uid"] for each in item["metadata"].get("ownerReferences") or []]
-
-
 class Controllers:
     def __init__(self, api, ray, clock):
         self._api, self._ray, self._clock = api, ray, clock
-        self._numbers = itertools.count(1)
+        self._pods_made = 0
         self._due = {}
         self._seen = {}
+        self._all_ready = False
         self.pools = set()
         self.collects_garbage = True
         self.updates_endpoints = True
 
     def reconcile(self):
-        if self.collects_garbage and self._is_behind("garbage"):
+        if self.collects_garbage and self._is_behind("garbage", self._api.arrivals_and_departures):
             self._collect_garbage()
-        if self._is_behind("deployments"):
+        if self._is_behind("deployments", self._versions("Deployment", "Pod")):
             for deployment in self._api.all("Deployment"):
                 self._scale(deployment)
-        for pod in self._api.all("Pod", GENERATION):
-            self._run(pod)
-        if self.updates_endpoints and self._is_behind("endpoints"):
+        if self._is_behind("kubelet", self._versions("Pod")) or not self._all_ready:
+            pods = self._api.all("Pod", GENERATION)
+            self._all_ready = all(map(_is_ready, pods))
+            for pod in pods:
+                self._run(pod)
+        if self.updates_endpoints and self._is_behind("endpoints", self._versions("Service", "Pod", "EndpointSlice")):
             for service in self._api.all("Service"):
                 self._list_endpoints(service)
 
@@ -57,15 +60,19 @@ class Controllers:
             self._due[name_of(pod)] = self._clock.time() + _STOP_SECONDS
             self._api.patch("Pod", name_of(pod), {"metadata": {"deletionTimestamp": timestamp(self._clock.time())}})
 
-    def _is_behind(self, controller):
-        seen, self._seen[controller] = self._seen.get(controller), self._api.changes
-        return seen != self._api.changes
+    def _is_behind(self, controller, version):
+        seen, self._seen[controller] = self._seen.get(controller), version
+        return seen != version
+
+    def _versions(self, *kinds):
+        return [self._api.versions[kind] for kind in kinds]
 
     def _collect_garbage(self):
         items = [item for kind, named in self._api.objects.items() if kind != "Event" for item in named.values()]
         uids = {item["metadata"]["uid"] for item in items}
         for item in items:
-            if (owners := _owners(item)) and uids.isdisjoint(owners):
+            owners = item["metadata"].get("ownerReferences")
+            if owners and owners[0]["uid"] not in uids and uids.isdisjoint(each["uid"] for each in owners):
                 if item["kind"] == "Pod" and GENERATION in item["metadata"]["labels"]:
                     self.stop(item)
                 else:
@@ -77,7 +84,8 @@ class Controllers:
         for pod in pods[size:]:
             self.stop(pod)
         for _ in range(size - len(pods)):
-            pod = new_pod(self._api, deployment, f"{name_of(deployment)}-{next(self._numbers)}")
+            self._pods_made += 1
+            pod = new_pod(self._api, deployment, f"{name_of(deployment)}-{self._pods_made}")
             self._due[name_of(pod)] = self._clock.time() + _START_SECONDS
 
     def _run(self, pod):

@@ -1,6 +1,5 @@
 """The Job controller, whose pods run the real commands. It retries crashes, and never verdicts."""
 
-import itertools
 from collections import defaultdict
 
 from rayshift_hooks.cluster.report import Report
@@ -16,7 +15,7 @@ _KILLED_EXIT_CODE = 137
 class Jobs:
     def __init__(self, api, scheduler, kube, agents):
         self._api, self._scheduler, self._kube, self._agents = api, scheduler, kube, agents
-        self._numbers = itertools.count(1)
+        self._pods_made = 0
         self._programs = {}
         self._retry_at = {}
         self.backoff = 1
@@ -36,7 +35,8 @@ class Jobs:
         pods = owned_by(self._api, job)
         if not pods or pods[-1]["status"]["phase"] == "Failed":
             if self._scheduler.now >= self._retry_at.get(job["metadata"]["uid"], 0):
-                new_pod(self._api, job, f"{name_of(job)}-{next(self._numbers)}")
+                self._pods_made += 1
+                new_pod(self._api, job, f"{name_of(job)}-{self._pods_made}")
         elif pods[-1]["status"]["phase"] == "Pending":
             self._start(job, pods[-1])
         elif self._programs[name_of(pods[-1])].done:

@@ -1,7 +1,7 @@
 """The node agents, with the Ray and Serve behind them.
 
 What Serve does follows from its config. An application whose import_path is `bad:app` fails to import, and `slow:app`
-takes SLOW_SECONDS to start. A deployment whose user_config has `error` fails with that text.
+takes `Ray.slow_seconds` to start. A deployment whose user_config has `error` fails with that text.
 """
 
 import json
@@ -12,7 +12,6 @@ from rayshift_hooks.conventions import AGENT_KEY, GENERATION, GROUP, HEAD, label
 from rayshift_hooks.decide.blueprint import ray_container
 from rayshift_node.contract import SERVE_FILE
 
-SLOW_SECONDS = 20
 _DEPLOY_SECONDS = 0.5
 
 
@@ -47,6 +46,7 @@ class Ray:
         self._api, self._clock = api, clock
         self.version = "2.61.0"
         self.nodes = {}
+        self.slow_seconds = 20
         # Each (generation, config) that a head has submitted.
         self.submitted = []
         # The generations that have run every application that they declare.
@@ -140,7 +140,7 @@ class Ray:
         }
 
     def _application(self, head, app):
-        delay = SLOW_SECONDS if app["import_path"] == "slow:app" else _DEPLOY_SECONDS
+        delay = self.slow_seconds if app["import_path"] == "slow:app" else _DEPLOY_SECONDS
         if self._clock.time() < head.submitted_at + delay:
             return {"status": "DEPLOYING", "message": "", "deployments": {}}
         if app["import_path"] == "bad:app":

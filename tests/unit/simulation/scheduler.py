@@ -45,7 +45,7 @@ class Scheduler:
 
     def step(self):
         """A point at which another program may run."""
-        if self.choose or self.current.killed:
+        if self.current.killed or (self.choose and len(self._ready()) > 1):
             self.sleep(0)
 
     def spawn(self, name, command, work):
@@ -59,7 +59,7 @@ class Scheduler:
                 pass
             except BaseException as error:
                 self.errors.append(error)
-            program.done = True
+            program.done, program.greenlet = True, None
             self.programs.remove(program)
 
         self.programs.append(program)
@@ -74,7 +74,7 @@ class Scheduler:
         while not condition():
             if self.errors:
                 raise self.errors.pop(0)
-            if ready := [each for each in self.programs if each.wake_at <= self.now]:
+            if ready := self._ready():
                 self._resume(self.choose(ready) if self.choose else ready[0])
                 continue
             assert self.now < deadline, f"still waiting after {limit}s"
@@ -85,6 +85,9 @@ class Scheduler:
         for program in list(self.programs):
             self.kill(program)
             self._resume(program)
+
+    def _ready(self):
+        return [each for each in self.programs if each.wake_at <= self.now]
 
     def _resume(self, program):
         self.current = program

@@ -17,7 +17,10 @@ from tests.unit.simulation.scheduler import Scheduler
 
 
 class Simulation:
-    """A context manager. Nothing moves except inside a Helm action, `run_for`, `run_until` or `settle`."""
+    """A context manager. Nothing moves except inside a Helm action, `run_for`, `run_until` or `settle`.
+
+    Outside its context, and with no program running, it can be deep-copied.
+    """
 
     def __init__(self):
         self.scheduler = Scheduler(self._tick)
@@ -31,15 +34,16 @@ class Simulation:
         self.run_until = self.scheduler.run_until
         self.wire.interceptors.append(self._guard_traffic)
         self.wire.interceptors.append(self.gateway.guard)
-        self._inline = mock.patch.object(generation, "ThreadPoolExecutor", InlinePool)
 
     def __enter__(self):
+        self._inline = mock.patch.object(generation, "ThreadPoolExecutor", InlinePool)
         self._inline.start()
         return self
 
     def __exit__(self, *error):
         self.scheduler.close()
         self._inline.stop()
+        del self._inline
         if self.scheduler.errors:
             raise self.scheduler.errors[0]
 
