@@ -12,10 +12,9 @@ _Result = TypeVar("_Result")
 
 
 class Store:
-    def __init__(self, world: World, before_write: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, world: World) -> None:
         self._world = world
         self._name = f"{world.name}-state"
-        self._before_write = before_write
 
     def read(self) -> State:
         return self._parse(self._world.get("ConfigMap", self._name))
@@ -29,7 +28,6 @@ class Store:
             result = edit(state)
             if (after := state.dumps()) == before:
                 return result
-            self._before_write()
             try:
                 if item:
                     self._world.kube.update({**item, "data": {**item.get("data", {}), KEY: after}})

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from rayshift_hooks import checks, extensions
+from rayshift_hooks.cluster.fence import fenced
 from rayshift_hooks.cluster.generation import RayCluster
 from rayshift_hooks.cluster.helm import HelmAction, read_settings
 from rayshift_hooks.cluster.jobs import OwnJob
@@ -49,7 +50,8 @@ class Run:
         job.tidy()
         settings, lease = read_settings(world), Lease(world, me.pod)
         helm = HelmAction(world, settings.release, me.digest, me.revision, me.rollback)
-        return cls(world, settings, job, helm, lease, Store(world, lease.keep), Routers(world), helm.rollback)
+        world = fenced(world, lease.keep)
+        return cls(world, settings, job, helm, lease, Store(world), Routers(world), helm.rollback)
 
     @property
     def deadline(self) -> float:
@@ -67,7 +69,6 @@ class Run:
         return RayCluster(self.world, generation.name)
 
     def route(self, state: State) -> list[str]:
-        self.lease.keep()
         return self.router.route(routes_of(state))
 
     def context(self) -> Context:

@@ -1,0 +1,22 @@
+"""Races that tests/unit/search has found, each reduced to the one order that shows it."""
+
+from tests.unit.simulation.chart import serving
+
+FREEZE = 45
+
+
+def overtake(sim, values, later, **where):
+    """Freezes a cutover at one call, for so long that the next takes the Lease. Returns once that one has succeeded."""
+    frozen = sim.inject(sim.stall(FREEZE), command="cutover", nth=1, **where)
+    first = sim.helm.upgrade(**values, wait=False)
+    sim.run_until(lambda: frozen.fired)
+    assert sim.helm.upgrade(**later).ok
+    return first
+
+
+def test_cutover_that_wakes_without_the_lease_leaves_live_alone(sim):
+    in_place = {"workers": 3, "serve": serving(num_replicas=3)}
+    first = overtake(sim, in_place, {}, verb="create", kind="Secret", name=sim.live, after=False)
+    before = len(sim.wire.calls)
+    sim.run_until(lambda: first.exit_codes[0] == 1)
+    assert [call for call in sim.wire.calls[before:] if call.writes] == []
