@@ -20,3 +20,9 @@ def test_cutover_that_wakes_without_the_lease_leaves_live_alone(sim):
     before = len(sim.wire.calls)
     sim.run_until(lambda: first.exit_codes[0] == 1)
     assert [call for call in sim.wire.calls[before:] if call.writes] == []
+
+
+def test_selector_patch_that_arrives_late_does_not_undo_a_later_switch(sim):
+    first = overtake(sim, {"image": "v2"}, {"image": "v3"}, verb="patch", name="demo-serve")
+    sim.run_until(lambda: first.exit_codes[0] == 1)
+    assert sim.selected() == sim.live

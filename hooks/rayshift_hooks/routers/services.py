@@ -15,18 +15,7 @@ class ServiceRouter:
         self._world = world
 
     def route(self, routes: Routes) -> list[str]:
-        written = []
-        for service in self._services():
-            wanted = _selector(service, routes)
-            if service["spec"].get("selector") != wanted:
-                # A JSON Patch replaces the selector whole. A merge would keep keys that someone added.
-                patch = [{"op": "add", "path": "/spec/selector", "value": wanted}]
-                try:
-                    self._world.kube.patch("Service", name_of(service), patch)
-                except ApiError as error:
-                    raise ApiError(error.status, f"cannot switch the Service {name_of(service)}: {error}") from error
-                written.append(name_of(service))
-        return written
+        return [name_of(service) for service in self._services() if self._select(service, _selector(service, routes))]
 
     def lagging(self, routes: Routes) -> list[str]:
         pods = {name_of(pod) for pod in self._world.find("Pod", f"{GENERATION}={routes.live}", metadata_only=True)}
@@ -50,6 +39,22 @@ class ServiceRouter:
                 except ApiError as error:
                     if error.status != 409:  # a cutover has written it since
                         raise
+
+    def _select(self, service: Json, wanted: dict[str, str] | None) -> bool:
+        """By compare-and-swap, so that a write that arrives late cannot undo a later cutover's switch."""
+        if service["spec"].get("selector") == wanted:
+            return False
+        # A JSON Patch replaces the selector whole. A merge would keep keys that someone added.
+        changes = {"/metadata/resourceVersion": service["metadata"]["resourceVersion"], "/spec/selector": wanted}
+        patch = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
+        try:
+            self._world.kube.patch("Service", name_of(service), patch)
+        except ApiError as error:
+            if error.status != 409:
+                raise ApiError(error.status, f"cannot switch the Service {name_of(service)}: {error}") from error
+            if present := self._world.get("Service", name_of(service)):
+                self._select(present, wanted)
+        return True
 
     def _services(self) -> list[Json]:
         """By label, which finds aliases too. Serve's come last, so that a refusal elsewhere moves no request."""
