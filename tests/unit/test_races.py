@@ -26,3 +26,10 @@ def test_selector_patch_that_arrives_late_does_not_undo_a_later_switch(sim):
     first = overtake(sim, {"image": "v2"}, {"image": "v3"}, verb="patch", name="demo-serve")
     sim.run_until(lambda: first.exit_codes[0] == 1)
     assert sim.selected() == sim.live
+
+
+def test_retry_of_a_replaced_cutover_leaves_a_later_hold_alone(sim):
+    overtake(sim, {"image": "v2"}, {"image": "v3", "rollout": {"weight": 0}}, verb="create", kind="Deployment")
+    held = sim.selected("preview")
+    sim.settle()
+    assert (sim.roles[held], sim.selected("preview"), sim.state.failure) == ("candidate", held, None)

@@ -36,6 +36,7 @@ class Cutover:
         self.context = run.context()
         self.templates = Templates({})
         self.nothing_to_do = False
+        self.was_wanted = False
 
     def __call__(self) -> None:
         run = self.run
@@ -88,6 +89,7 @@ class Cutover:
             refuse(refusals.newer_state(state))
         state = repair.repair(run)
         run.checkpoint(now=True)
+        self.was_wanted = True
         run.job.supersede()
         if run.helm.on_record:
             run.job.dismiss_guard()
@@ -217,6 +219,8 @@ class Cutover:
         if self.run.rollback and self.nothing_to_do and not isinstance(failure, Unwanted):
             self.report.warning(f"nothing to roll back, but: {failure}")
             return
+        if isinstance(failure, Unwanted) and not self.was_wanted and not undo.has_loose_ends(self.run):
+            raise failure
         raise undo.clean_up(self.run, failure, self.templates, self.context) from failure
 
     def enlist(self, blueprint: Blueprint, reused: Generation | None) -> Generation:

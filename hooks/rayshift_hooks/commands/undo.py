@@ -51,6 +51,11 @@ def clean_up(run: Run, failure: Failure, templates: Templates, context: Context)
     return failure
 
 
+def has_loose_ends(run: Run) -> bool:
+    """For a pod that came too late to begin. A later action may have ended since, and its result is not ours to undo."""
+    return run.helm.is_latest() or any(not each.held for each in run.store.read().with_role(CANDIDATE))
+
+
 def recorded_verdict(run: Run, state: State) -> str | None:
     """What an earlier pod of this Job had found when it was killed while cleaning up."""
     failure = state.failure or {}
