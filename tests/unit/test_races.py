@@ -33,3 +33,9 @@ def test_retry_of_a_replaced_cutover_leaves_a_later_hold_alone(sim):
     held = sim.selected("preview")
     sim.settle()
     assert (sim.roles[held], sim.selected("preview"), sim.state.failure) == ("candidate", held, None)
+
+
+def test_what_a_frozen_cutover_creates_for_a_deleted_generation_is_swept_up(sim):
+    overtake(sim, {"image": "v2"}, {"image": "v3"}, verb="create", kind="Deployment")
+    sim.settle()
+    assert sim.generations == {sim.live}

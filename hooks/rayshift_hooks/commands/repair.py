@@ -5,7 +5,7 @@ import json
 from rayshift_hooks.cluster import jobs
 from rayshift_hooks.cluster.generation import RECORD_KEY
 from rayshift_hooks.commands.run import Run
-from rayshift_hooks.conventions import CLUSTER, GENERATION, JOB, counter_of, name_of
+from rayshift_hooks.conventions import CLUSTER, GENERATION, JOB, Json, counter_of, label_of, name_of
 from rayshift_hooks.decide.findings import head_of
 from rayshift_hooks.decide.roles import send_away
 from rayshift_hooks.errors import ApiError
@@ -13,12 +13,16 @@ from rayshift_hooks.routers.services import ServiceRouter
 from rayshift_hooks.state import CANDIDATE, LIVE, RETIRING, STANDBY, Generation, State
 from rayshift_node.contract import SERVE_FILE
 
+_KINDS = ("ConfigMap", "Secret", "Service", "Deployment", "PodDisruptionBudget", "Job")
+
 
 def repair(run: Run) -> State:
     state = _recover_records(run)
     if written := run.route(state):
         run.world.report.line("repair", f"rewrote {', '.join(written)}")
-    _adopt(run)
+    found = [item for kind in _KINDS for item in run.world.kube.find(kind, f"{CLUSTER}={run.world.name}", True)]
+    _adopt(run, found)
+    _sweep(run, found)
     if state.live and not stopped_for_a_candidate(run, state):
         restore_live(run, state.live)
     hand_over(run)
@@ -95,12 +99,20 @@ def _recover_records(run: Run) -> State:
     return run.store.change(add)
 
 
-def _adopt(run: Run) -> None:
+def _adopt(run: Run, found: list[Json]) -> None:
     world = run.world
     own_names = {f"{world.name}-{suffix}" for suffix in ("state", "digest-key", "evidence", "hooks-run")}
     own_names |= {run.settings.auth_secret or ""} if run.settings.generate_token else set()
-    for kind in ("ConfigMap", "Secret", "Service", "Deployment", "PodDisruptionBudget", "Job"):
-        for item in world.kube.find(kind, f"{CLUSTER}={world.name}", metadata_only=True):
-            labels = item["metadata"]["labels"]
-            if GENERATION in labels or labels.get(JOB) == "retire" or name_of(item) in own_names:
-                world.adopt(item)
+    for item in found:
+        labels = item["metadata"]["labels"]
+        if GENERATION in labels or labels.get(JOB) == "retire" or name_of(item) in own_names:
+            world.adopt(item)
+
+
+def _sweep(run: Run, found: list[Json]) -> None:
+    """A create can arrive after its generation has been deleted. `found` must be older than the state read here."""
+    known = {"", *run.store.read().generations}
+    for item in found:
+        owners = [each["uid"] for each in item["metadata"].get("ownerReferences") or []]
+        if label_of(item, GENERATION) not in known and run.world.anchor["uid"] in owners:
+            run.world.delete_exactly(item)
