@@ -39,3 +39,14 @@ def test_what_a_frozen_cutover_creates_for_a_deleted_generation_is_swept_up(sim)
     overtake(sim, {"image": "v2"}, {"image": "v3"}, verb="create", kind="Deployment")
     sim.settle()
     assert sim.generations == {sim.live}
+
+
+def test_service_made_for_a_generation_that_is_being_deleted_goes_with_it(empty):
+    sim, values = empty, {"routers": ("istio",), "rollout": {"keepPrevious": 0}}
+    assert sim.helm.install(**values).ok
+    last = sim.inject(sim.stall(10), command="retire", verb="delete", kind="ConfigMap", name=sim.live)
+    assert sim.helm.upgrade(image="v2", **values).ok
+    sim.run_until(lambda: last.fired)
+    assert sim.helm.upgrade(image="v2", **values).ok
+    sim.settle()
+    assert sim.generations == {sim.live}

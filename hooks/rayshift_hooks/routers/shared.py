@@ -31,7 +31,7 @@ def generation_service(
     """A Service like the stable ones, for one generation. It is made long before a route names it."""
     if not generation or not stable:
         return None
-    if world.get("ConfigMap", generation) is None:
+    if (record := world.get("ConfigMap", generation)) is None:
         return None  # not created yet, or already deleted
     ports = [port for port in stable[0]["spec"]["ports"] if side == SERVE or port["name"] == CLIENT]
     spec: Json = {
@@ -41,6 +41,8 @@ def generation_service(
     if side == CLIENT:
         spec["publishNotReadyAddresses"] = True
     metadata = manifests.metadata(world.name, generation, f"{generation}-{side}")
+    # A retire Job may be deleting this generation, and be past its Services.
+    metadata["ownerReferences"] = [owner_reference("v1", record)]
     service = world.get("Service", metadata["name"]) or world.ensure(
         {"kind": "Service", "metadata": metadata, "spec": spec}
     )
