@@ -50,3 +50,10 @@ def test_service_made_for_a_generation_that_is_being_deleted_goes_with_it(empty)
     assert sim.helm.upgrade(image="v2", **values).ok
     sim.settle()
     assert sim.generations == {sim.live}
+
+
+def test_cutover_that_wakes_to_a_state_without_its_generation_reports_the_lost_lease(sim):
+    where = {"verb": "patch", "kind": "ConfigMap", "name": sim.live}
+    first = overtake(sim, {}, {"image": "v2", "rollout": {"keepPrevious": 0}}, **where)
+    sim.settle()
+    assert "LeaseLost" in first.log
