@@ -57,3 +57,11 @@ def test_cutover_that_wakes_to_a_state_without_its_generation_reports_the_lost_l
     first = overtake(sim, {}, {"image": "v2", "rollout": {"keepPrevious": 0}}, **where)
     sim.settle()
     assert "LeaseLost" in first.log
+
+
+def test_deleted_lease_counts_as_lost(sim):
+    first = overtake(sim, {"image": "v2"}, {"image": "v3"}, verb="create", kind="Deployment", after=True)
+    sim.api.delete("Lease", "demo-cutover")
+    sim.settle()
+    assert first.exit_codes[0] == 1
+    assert sim.generations == {sim.live}

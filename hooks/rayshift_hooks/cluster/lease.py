@@ -40,15 +40,16 @@ class Lease:
             clock.sleep(0.5)
 
     def keep(self) -> None:
-        """Renews it when due. Raises LeaseLost if another holds it, or if it was never taken."""
+        """Renews it when due. Raises LeaseLost unless it has been ours without a break."""
         with self._lock:
             if self._renewed_at is None:
                 raise LeaseLost("this cutover does not hold the Lease")
             while self._world.clock.time() - self._renewed_at >= RENEW_EVERY:
                 item = self._world.get("Lease", self._name)
-                if item and item["spec"].get("holderIdentity") != self._holder:
+                holder = item["spec"].get("holderIdentity") if item else None
+                if holder != self._holder:
                     self._renewed_at = None
-                    raise LeaseLost(f"{item['spec'].get('holderIdentity')} took the Lease")
+                    raise LeaseLost(f"{holder} took the Lease" if holder else "the Lease was released or deleted")
                 self._write(item, self._holder)
 
     def release(self) -> None:
