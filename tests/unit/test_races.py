@@ -1,5 +1,6 @@
 """Races that tests/unit/search has found, each reduced to the one order that shows it."""
 
+from tests.unit.simulation.calls import crash
 from tests.unit.simulation.chart import serving
 
 FREEZE = 45
@@ -65,3 +66,9 @@ def test_deleted_lease_counts_as_lost(sim):
     sim.settle()
     assert first.exit_codes[0] == 1
     assert sim.generations == {sim.live}
+
+
+def test_retry_of_a_failed_recreate_waits_until_the_old_generation_serves(sim):
+    sim.inject(crash, command="cutover", verb="delete", kind="Secret", nth=1)
+    assert sim.helm.upgrade(image="crashing", rollout={"strategy": "recreate"}).exit_codes == [137, 3]
+    assert sim.serving() == {"v1"}

@@ -42,7 +42,10 @@ def clean_up(run: Run, failure: Failure, templates: Templates, context: Context)
         if run.world.kube.get("ConfigMap", run.world.anchor["name"]) is None:
             return failure  # uninstalled: the garbage collector does the rest
         state = run.store.read()
-        if (state.format <= FORMAT or run.rollback) and not recorded_verdict(run, state):
+        if recorded_verdict(run, state):
+            if state.live and run.settings.rollout.strategy == "recreate":
+                _start_again(run, state.live)
+        elif state.format <= FORMAT or run.rollback:
             _put_back(run, failure)
     # Last: a retry that found them gone before the verdict was recorded would blame their absence.
     with only_mentioning_trouble(run):
