@@ -1,0 +1,93 @@
+"""The promise holds over random sequences of Helm actions and faults, and the search notices when it does not.
+
+RAYSHIFT_SEARCH=<sequences>:<seed> sets the size and the seed.
+"""
+
+import os
+import time
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, seed, settings
+
+from rayshift_hooks.commands import repair
+from rayshift_hooks.commands.cutover import Cutover
+from rayshift_hooks.commands.retire import Retirement
+from rayshift_hooks.state import RETIRING
+from tests.unit.search.runner import play, prepare
+from tests.unit.search.scenario import SCENARIOS, simpler
+
+
+def search(sequences, number, check):
+    @seed(number)
+    @settings(
+        max_examples=sequences,
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(SCENARIOS)
+    def promise_holds(scenario):
+        check(scenario)
+
+    promise_holds()
+
+
+def fails(scenario):
+    try:
+        play(scenario)
+    except Exception:
+        return True
+    return False
+
+
+def simplest(scenario):
+    while found := next(filter(fails, simpler(scenario)), None):
+        scenario = found
+    return scenario
+
+
+def test_promise_holds_over_random_sequences():
+    sequences, number = map(int, os.environ.get("RAYSHIFT_SEARCH", "250:0").split(":"))
+    counts, began = Counter(), time.process_time()
+
+    def check(scenario):
+        try:
+            counts.update(play(scenario))
+        except Exception:
+            play(simplest(scenario))
+            raise
+
+    try:
+        search(sequences, number, check)
+    finally:
+        done, counts["ms"] = counts.pop("sequences", 0), 1000 * (time.process_time() - began)
+        means = ", ".join(f"{total / max(done, 1):.2f} {name}" for name, total in sorted(counts.items()))
+        print(f"{done} sequences passed with seed {number}. Each had {means}")
+
+
+def mark_whatever_its_role(retirement, state):
+    if generation := state.generations.get(retirement.cluster.name):
+        generation.role = RETIRING
+    return generation
+
+
+def gate_without_the_extensions(cutover, gate):
+    gate.wait()
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "bug", "symptom"),
+    [
+        (Retirement, "mark", mark_whatever_its_role, "retires|deletes part of|failed for no reason"),
+        (Cutover, "gate", gate_without_the_extensions, "cannot have passed the gate"),
+        (repair, "hand_over", lambda run: None, "the state has"),
+    ],
+    ids=["retire ignores a rollback", "switch before the gate ends", "no hand-over"],
+)
+def test_search_finds_a_planted_bug(monkeypatch, owner, name, bug, symptom):
+    prepare()
+    monkeypatch.setattr(owner, name, bug)
+    with pytest.raises(AssertionError, match=symptom):
+        search(1000, 0, play)
