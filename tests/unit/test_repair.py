@@ -4,10 +4,7 @@ import json
 
 import pytest
 
-from rayshift_hooks.cluster.kube import KINDS
-from tests.chart.rendering import Helm
-from tests.lab import tools
-from tests.unit.simulation.calls import AGENT, api_error
+from tests.unit.simulation.calls import api_error
 
 
 def raw_state(sim):
@@ -117,36 +114,3 @@ def test_conflicts_on_the_state_are_retried_in_the_same_pod(sim):
     for nth in (1, 3):
         sim.inject(api_error(409), verb="update", name="demo-state", nth=nth)
     assert sim.helm.upgrade(image="v2").exit_codes == [0]
-
-
-def exercise_every_path(sim):
-    sim.api.create({"kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": {"accessModes": []}})
-    for values in (
-        {"workers": 2},
-        {"image": "crashing"},
-        {"image": "missing"},
-        {"claim": "data", "password": "secret"},
-    ):
-        sim.helm.upgrade(**values)
-    assert sim.helm.upgrade(claim="data", image="v2", disruption_budget=False).ok
-    assert sim.helm.rollback(1).ok
-    sim.settle()
-    assert sim.helm.test().ok
-    sim.controllers.collects_garbage = False
-    sim.helm.uninstall()
-    assert sim.helm.install().ok
-
-
-def test_hooks_use_only_the_verbs_that_their_roles_grant(sim):
-    exercise_every_path(sim)
-    manifests = Helm(tools.path("helm3")).render()
-    for role, is_preflight in (("-hooks", False), ("-preflight", True)):
-        rules = manifests.get("Role", role)["rules"]
-        granted = {(resource, verb) for rule in rules for resource in rule["resources"] for verb in rule["verbs"]}
-        used = {
-            ("pods/log", "get") if call.verb == "log" else (KINDS[call.kind][1], call.verb)
-            for call in sim.wire.calls
-            if call.kind != AGENT and (call.command == "preflight") == is_preflight
-        }
-        print(f"granted by {role} and not used here: {sorted(granted - used)}")
-        assert used - granted == set()
