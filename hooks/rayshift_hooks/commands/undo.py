@@ -55,7 +55,7 @@ def clean_up(run: Run, failure: Failure, templates: Templates, context: Context)
 
 
 def has_loose_ends(run: Run) -> bool:
-    """For a pod that came too late to begin. A later action may have ended since, and its result is not ours to undo."""
+    """For a pod that came too late to begin: what a later action has finished since is not ours to undo."""
     return run.helm.is_latest() or any(not each.held for each in run.store.read().with_role(CANDIDATE))
 
 

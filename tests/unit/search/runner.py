@@ -117,7 +117,7 @@ class _Run:
             self._judge(*self.unjudged)
         sim.run_until(lambda: not self._cutover_runs())
         sim.run_for(2)
-        # A holder notices within lease.RENEW_EVERY that someone has removed or rewritten its Lease, and writes till then.
+        # Until its next renewal, a holder cannot know that someone has deleted or rewritten its Lease.
         if not {"lease deleted", "lease stolen"} & set(self.injector.fired):
             invariants.one_late_write_each(self.watch.late_writes)
         if not self._may_be_partial():

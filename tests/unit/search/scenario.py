@@ -1,4 +1,4 @@
-"""One sequence, as plain data whose repr can be pasted into a test, the strategy that draws it, and its simpler forms."""
+"""One sequence, as data whose repr runs in a test, the strategy that draws it, and its simpler forms."""
 
 from random import Random
 from typing import NamedTuple

@@ -17,7 +17,7 @@ class ApiServer:
     namespace = "ml"
 
     def __init__(self, clock):
-        # Kind, then name. A stored object is replaced, never edited. Controllers read it in place, and others get copies.
+        # Kind, then name. A stored object is replaced, never edited. Controllers read it; others get copies.
         self.objects = defaultdict(dict)
         self.logs = {}
         self.changes = 0
