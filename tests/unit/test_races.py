@@ -72,3 +72,9 @@ def test_retry_of_a_failed_recreate_waits_until_the_old_generation_serves(sim):
     sim.inject(crash, command="cutover", verb="delete", kind="Secret", nth=1)
     assert sim.helm.upgrade(image="crashing", rollout={"strategy": "recreate"}).exit_codes == [137, 3]
     assert sim.serving() == {"v1"}
+
+
+def test_cutover_that_wakes_after_its_gate_reports_the_lost_lease(sim):
+    first = overtake(sim, {"image": "v2"}, {"image": "v3"}, verb="create", kind="PodDisruptionBudget")
+    sim.settle()
+    assert "LeaseLost" in first.log

@@ -12,10 +12,10 @@ _Result = TypeVar("_Result")
 
 
 class Store:
-    def __init__(self, world: World, before_edit: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, world: World, after_read: Callable[[], None] = lambda: None) -> None:
         self._world = world
         self._name = f"{world.name}-state"
-        self._before_edit = before_edit
+        self._after_read = after_read
 
     def read(self) -> State:
         return self._parse(self._world.get("ConfigMap", self._name))
@@ -24,7 +24,6 @@ class Store:
         """Runs `edit` on the present state until the write holds. It may run on its own result: keep it idempotent."""
         while True:
             item = self._world.get("ConfigMap", self._name)
-            self._before_edit()
             state = self._parse(item)
             before = state.dumps()
             result = edit(state)
@@ -43,6 +42,7 @@ class Store:
                 return result
 
     def _parse(self, item: Json | None) -> State:
+        self._after_read()
         try:
             return State.loads(item["data"][KEY]) if item else State()
         except (ValueError, KeyError, TypeError, AttributeError) as error:
