@@ -1,6 +1,6 @@
 """Races that tests/unit/search has found, each reduced to the one order that shows it."""
 
-from tests.unit.simulation.calls import crash
+from tests.unit.simulation.calls import api_error, crash
 from tests.unit.simulation.chart import serving
 
 FREEZE = 45
@@ -78,3 +78,20 @@ def test_cutover_that_wakes_after_its_gate_reports_the_lost_lease(sim):
     first = overtake(sim, {"image": "v2"}, {"image": "v3"}, verb="create", kind="PodDisruptionBudget")
     sim.settle()
     assert "LeaseLost" in first.log
+
+
+def test_order_that_takes_a_failed_change_back_is_repeated(empty):
+    sim = empty
+    assert sim.helm.install(serve=serving(user_config={})).ok
+    head, lost = sim.ray.head(sim.live), []
+    obey = sim.ray.order
+
+    def lose_the_first(address, token, orders):
+        if "serve" in orders and "error" in str(head.config) and not lost:
+            return lost.append(orders)
+        return obey(address, token, orders)
+
+    sim.ray.order = lose_the_first
+    assert not sim.helm.upgrade(serve=serving(user_config={"error": "no"})).ok
+    assert lost
+    assert sim.model()["user_config"] == {}

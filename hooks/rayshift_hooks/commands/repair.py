@@ -3,10 +3,10 @@
 import json
 
 from rayshift_hooks.cluster import jobs
-from rayshift_hooks.cluster.generation import RECORD_KEY
+from rayshift_hooks.cluster.generation import RECORD_KEY, RayCluster
 from rayshift_hooks.commands.run import Run
 from rayshift_hooks.conventions import CLUSTER, GENERATION, JOB, Json, counter_of, label_of, name_of
-from rayshift_hooks.decide.findings import head_of
+from rayshift_hooks.decide.findings import address, head_of, staying
 from rayshift_hooks.decide.roles import send_away
 from rayshift_hooks.errors import ApiError
 from rayshift_hooks.routers.services import ServiceRouter
@@ -14,6 +14,7 @@ from rayshift_hooks.state import CANDIDATE, LIVE, RETIRING, STANDBY, Generation,
 from rayshift_node.contract import SERVE_FILE
 
 _KINDS = ("ConfigMap", "Secret", "Service", "Deployment", "PodDisruptionBudget", "Job")
+_ORDER_ATTEMPTS = 3
 
 
 def repair(run: Run) -> State:
@@ -39,12 +40,24 @@ def restore_live(run: Run, live: Generation) -> None:
     if restored := cluster.restore(live.sizes):
         run.world.report.line("repair", f"recreated {', '.join(restored)}")
     cluster.resize(live.sizes)
-    pods = cluster.pods()
-    cluster.order({"shed": False}, pods)
-    if (head := head_of(pods)) and (config := cluster.stored(SERVE_FILE)):
-        keeper = cluster.statuses([head]).get(name_of(head), {}).get("serve")
-        if keeper and keeper["configId"] != config["config_id"]:
-            cluster.order({"serve": config}, [head])
+    for attempt in range(_ORDER_ATTEMPTS):
+        if attempt:
+            run.world.clock.sleep(1)
+        if _obeys(cluster):
+            return
+    run.world.report.warning(f"a pod of {live.name} takes no orders. The next Helm action will repeat them")
+
+
+def _obeys(live: RayCluster) -> bool:
+    """Orders it to stop shedding and to run its stored config. A head that starts later reads that by itself."""
+    pods = [pod for pod in staying(live.pods()) if address(pod)]
+    deaf = live.order({"shed": False}, pods)
+    if (head := head_of(pods)) and (config := live.stored(SERVE_FILE)):
+        if (status := live.statuses([head]).get(name_of(head))) is None:
+            return False
+        if status.get("serve") and status["serve"]["configId"] != config["config_id"]:
+            deaf += live.order({"serve": config}, [head])
+    return not deaf
 
 
 def hand_over(run: Run) -> None:
