@@ -95,3 +95,21 @@ def test_order_that_takes_a_failed_change_back_is_repeated(empty):
     assert not sim.helm.upgrade(serve=serving(user_config={"error": "no"})).ok
     assert lost
     assert sim.model()["user_config"] == {}
+
+
+def test_in_place_change_that_is_cut_short_at_its_last_writes_stays_whole(sim):
+    sim.jobs.backoff = 10
+    sim.inject(crash, command="cutover", verb="patch", kind="ConfigMap", name=sim.live, nth=1, after=True)
+    assert not sim.helm.upgrade(workers=2, serve=serving(num_replicas=2), timeout=8).ok
+    sim.settle()
+    assert (len(sim.pods(sim.live)) - 1, sim.model()["num_replicas"]) == (2, 2)
+
+
+def test_in_place_change_that_cannot_be_noted_in_the_state_stays_whole(sim):
+    def refuse_the_state():
+        sim.inject(api_error(403), verb="update", name="demo-state", nth=1)
+
+    sim.inject(refuse_the_state, verb="patch", kind="ConfigMap", name=sim.live, nth=1)
+    assert sim.helm.upgrade(workers=2, serve=serving(num_replicas=2)).ok
+    assert not sim.helm.upgrade(image="missing").ok
+    assert (len(sim.pods(sim.live)) - 1, sim.model()["num_replicas"]) == (2, 2)

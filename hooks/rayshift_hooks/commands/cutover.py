@@ -14,7 +14,7 @@ from rayshift_hooks.commands.canary import Canary
 from rayshift_hooks.commands.gating import Gate
 from rayshift_hooks.commands.preflight import obstacles, refuse
 from rayshift_hooks.commands.run import Run, load_hooks, routes_of
-from rayshift_hooks.conventions import GENERATION, HEAD, count, counter_of, digest, generation_name, label_of
+from rayshift_hooks.conventions import GENERATION, HEAD, Json, count, counter_of, digest, generation_name, label_of
 from rayshift_hooks.decide import capacity, refusals, roles
 from rayshift_hooks.decide.blueprint import Blueprint, draw
 from rayshift_hooks.decide.canary import is_gradual
@@ -203,16 +203,13 @@ class Cutover:
         gate.cluster.resize(gate.grown(live.sizes))
         self.gate(gate)
         run.checkpoint(now=True)
-
-        def forget_config(state: State) -> None:
-            state.generations[live.name].digest = state.generations[live.name].serve_digest = ""
-
-        # Killed between the next two writes, the state would vouch for a config that is no longer the stored one.
-        if live.serve_digest != digest(blueprint.serve):
-            run.store.change(forget_config)
         self.remember(gate)
-        state = run.store.change(lambda state: self.passed(state, gate))
-        gate.cluster.store({RECORD_KEY: state.generations[live.name].dump()})
+        try:
+            run.store.change(lambda state: self.passed(state, gate))
+        except ApiError as error:
+            if not error.refused:
+                raise
+            self.report.warning(f"the change is live, and the next Helm action will note it in the state: {error}")
 
     def fail(self, failure: Failure) -> None:
         """A failed rollback would leave the release stuck in pending-rollback, so one with nothing to do passes."""
@@ -247,17 +244,25 @@ class Cutover:
             repair.repair(run)
 
     def remember(self, gate: Gate) -> None:
-        """For a restarted head, and for `helm test`."""
+        """For a restarted head, for `helm test` and for a repair. This one write makes a change in place final."""
         settings = self.run.settings
-        gate.cluster.store(
-            {SERVE_FILE: gate.config, GATE_KEY: {"checks": settings.checks, "extensions": settings.extensions}}
-        )
+        passed = {"checks": settings.checks, "extensions": settings.extensions, "with": self.passed_with(gate)}
+        gate.cluster.store({SERVE_FILE: gate.config, GATE_KEY: passed})
+
+    def passed_with(self, gate: Gate) -> Json:
+        """Fields of its record."""
+        settings = self.run.settings
+        return {
+            "sizes": settings.sizes,
+            "pinned": gate.pinned,
+            "overrides": gate.overrides,
+            "digest": settings.digest,
+            "pods_digest": settings.pods_digest,
+            "serve_digest": digest(gate.blueprint.serve),
+        }
 
     def passed(self, state: State, gate: Gate) -> State:
-        settings, record = self.run.settings, state.generations[gate.cluster.name]
-        record.sizes, record.pinned, record.serve_digest = settings.sizes, gate.pinned, digest(gate.blueprint.serve)
-        record.digest, record.pods_digest = settings.digest, settings.pods_digest
-        record.overrides = gate.overrides
+        vars(state.generations[gate.cluster.name]).update(self.passed_with(gate))
         if not self.run.rollback:  # a rollback is often the answer to a failure, which people then want to read
             state.failure = None
         return state

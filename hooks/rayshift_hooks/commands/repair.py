@@ -3,7 +3,7 @@
 import json
 
 from rayshift_hooks.cluster import jobs
-from rayshift_hooks.cluster.generation import RECORD_KEY, RayCluster
+from rayshift_hooks.cluster.generation import GATE_KEY, RECORD_KEY, RayCluster
 from rayshift_hooks.commands.run import Run
 from rayshift_hooks.conventions import CLUSTER, GENERATION, JOB, Json, counter_of, label_of, name_of
 from rayshift_hooks.decide.findings import address, head_of, staying
@@ -18,7 +18,7 @@ _ORDER_ATTEMPTS = 3
 
 
 def repair(run: Run) -> State:
-    state = _recover_records(run)
+    state = _catch_up(run, _recover_records(run))
     if written := run.route(state):
         run.world.report.line("repair", f"rewrote {', '.join(written)}")
     found = [item for kind in _KINDS for item in run.world.kube.find(kind, f"{CLUSTER}={run.world.name}", True)]
@@ -110,6 +110,17 @@ def _recover_records(run: Run) -> State:
 
     run.world.report.line("repair", f"recovered {', '.join(record.name for record in records)} into the state")
     return run.store.change(add)
+
+
+def _catch_up(run: Run, state: State) -> State:
+    """Live's ConfigMap has the last word on what it passed the gate with, as the state is written after it."""
+    if state.live is None:
+        return state
+    name, fields = state.live.name, run.cluster(state.live).stored(GATE_KEY).get("with", {})
+    if fields.items() <= vars(state.live).items():
+        return state
+    run.store.change(lambda state: vars(state.generations[name]).update(fields))
+    return run.store.read()
 
 
 def _adopt(run: Run, found: list[Json]) -> None:
