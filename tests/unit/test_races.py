@@ -113,3 +113,10 @@ def test_in_place_change_that_cannot_be_noted_in_the_state_stays_whole(sim):
     assert sim.helm.upgrade(workers=2, serve=serving(num_replicas=2)).ok
     assert not sim.helm.upgrade(image="missing").ok
     assert (len(sim.pods(sim.live)) - 1, sim.model()["num_replicas"]) == (2, 2)
+
+
+def test_switch_that_cannot_be_taken_back_is_finished(sim):
+    sim.inject(api_error(500), verb="patch", name="demo-serve", nth=1)
+    sim.inject(api_error(403), verb="patch", name="demo-head", nth=2)
+    assert sim.helm.upgrade(image="v2").exit_codes == [1, 0]
+    assert sim.serving() == {"v2"}

@@ -27,8 +27,12 @@ def switch_back(run: Run, name: str, previous: str | None) -> None:
             return  # there is nothing to go back to
     intended = run.store.read()
     roles.demote(intended, name, previous)
-    run.route(intended)
-    run.store.change(lambda state: roles.demote(state, name, previous))
+    try:
+        run.route(intended)
+        run.store.change(lambda state: roles.demote(state, name, previous))
+    except ApiError as error:
+        # No verdict while the state says that the new one is live: the Job's next pod tries the switch again.
+        raise ApiError(503, f"cannot switch back: {error}") from error
 
 
 def clean_up(run: Run, failure: Failure, templates: Templates, context: Context) -> Failure:
