@@ -120,3 +120,19 @@ def test_switch_that_cannot_be_taken_back_is_finished(sim):
     sim.inject(api_error(403), verb="patch", name="demo-head", nth=2)
     assert sim.helm.upgrade(image="v2").exit_codes == [1, 0]
     assert sim.serving() == {"v2"}
+
+
+def test_retry_does_not_switch_back_to_a_generation_that_is_being_deleted(empty):
+    sim, values = empty, {"routers": ("httpRoute",), "rollout": {"strategy": "recreate"}}
+
+    def crash_and_refuse_the_route():
+        sim.inject(api_error(403), verb="update", kind="HTTPRoute", nth=1)
+        crash()
+
+    assert sim.helm.install(**values).ok
+    sim.inject(
+        crash_and_refuse_the_route, verb="create", name=f"{sim.live}-retire-1", kind="ConfigMap", nth=1, after=True
+    )
+    assert sim.helm.upgrade(image="v2", **values).ok
+    sim.settle()
+    assert sim.serving() == {"v2"}

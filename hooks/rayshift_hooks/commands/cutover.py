@@ -277,8 +277,12 @@ class Cutover:
                     raise Failure(f"the endpoints of {', '.join(lagging)} did not follow in {_FOLLOW_SECONDS}s.")
                 run.lease.keep()
                 clock.sleep(0.05)
-        except (ApiError, Failure):
-            undo.switch_back(run, routes.live or "", state.switched_from)
-            raise
+        except (ApiError, Failure) as error:
+            if undo.can_switch_back(run, state.switched_from):
+                undo.switch_back(run, routes.live or "", state.switched_from)
+                raise
+            if isinstance(error, Failure) or run.router.lagging(routes):
+                raise
+            self.report.warning(f"the traffic has moved, and the next Helm action will write the routes: {error}")
         self.report.phase("switch", f"the Services select {routes.live}")
         return state

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rayshift_hooks.cluster import evidence
+from rayshift_hooks.cluster.jobs import retire_job_name
 from rayshift_hooks.cluster.sources import Templates
 from rayshift_hooks.commands import repair
 from rayshift_hooks.commands.run import Run, routes_of
@@ -19,12 +20,18 @@ from rayshift_hooks.state import CANDIDATE, FORMAT, RETIRING, Generation, State
 from rayshift_node.contract import SERVE_FILE
 
 
+def can_switch_back(run: Run, previous: str | None) -> bool:
+    """`recreate` has no standby, but what it stopped is safe until it has a retire Job."""
+    if previous is None:
+        return True
+    kept = run.store.read().generations.get(previous)
+    if kept is None or kept.role != RETIRING:
+        return kept is not None
+    return run.settings.rollout.strategy == "recreate" and run.world.get("Job", retire_job_name(kept)) is None
+
+
 def switch_back(run: Run, name: str, previous: str | None) -> None:
     """The selectors first: while they may point at the candidate, the state must protect it."""
-    if previous:
-        kept = run.store.read().generations.get(previous)
-        if kept is None or (kept.role == RETIRING and run.settings.rollout.strategy != "recreate"):
-            return  # there is nothing to go back to
     intended = run.store.read()
     roles.demote(intended, name, previous)
     try:
