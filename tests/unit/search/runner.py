@@ -3,8 +3,10 @@
 import copy
 import functools
 import random
+import secrets
 from collections import Counter
 from dataclasses import dataclass, replace
+from unittest import mock
 
 from rayshift_hooks.conventions import JOB
 from tests.unit.search import invariants
@@ -39,7 +41,7 @@ class _Revision:
 
 def play(scenario):
     """Raises an AssertionError if the promise is broken. Returns counts of what happened."""
-    with copy.deepcopy(prepare()[scenario.routers, scenario.installed]) as sim:
+    with _repeatable(), copy.deepcopy(prepare()[scenario.routers, scenario.installed]) as sim:
         run = _Run(sim, scenario)
         try:
             for step in scenario.steps:
@@ -52,6 +54,11 @@ def play(scenario):
         return run.counts + Counter(sequences=1, faults=len(run.injector.fired), calls=len(sim.wire.calls))
 
 
+def _repeatable():
+    """A generated key goes into the generations' names, and so into the order of lists."""
+    return mock.patch.object(secrets, "token_hex", lambda size: "ab" * size)
+
+
 @functools.cache
 def prepare():
     """The simulations that scenarios start from, by their routers and whether the release is installed."""
@@ -59,7 +66,7 @@ def prepare():
 
 
 def _beginning(routers, installed):
-    with Simulation() as sim:
+    with _repeatable(), Simulation() as sim:
         sim.ray.slow_seconds = 3
         if installed:
             assert sim.helm.install(**vars(replace(FIRST, routers=routers))).ok
