@@ -136,3 +136,15 @@ def test_retry_does_not_switch_back_to_a_generation_that_is_being_deleted(empty)
     assert sim.helm.upgrade(image="v2", **values).ok
     sim.settle()
     assert sim.serving() == {"v2"}
+
+
+def test_cutover_does_not_switch_in_the_seconds_after_losing_the_lease(sim):
+    def steal():
+        sim.api.create({"kind": "Pod", "metadata": {"name": "other"}, "status": {"phase": "Running"}})
+        sim.api.patch("Lease", "demo-cutover", {"spec": {"holderIdentity": "other"}})
+
+    old = sim.live
+    sim.inject(steal, verb="create", kind="Deployment", nth=1)
+    sim.helm.upgrade(image="v2", wait=False)
+    sim.run_for(10)
+    assert sim.live == sim.selected() == old

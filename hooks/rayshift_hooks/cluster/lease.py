@@ -45,12 +45,13 @@ class Lease:
             if self._renewed_at is None:
                 raise LeaseLost("this cutover does not hold the Lease")
             while self._world.clock.time() - self._renewed_at >= RENEW_EVERY:
-                item = self._world.get("Lease", self._name)
-                holder = item["spec"].get("holderIdentity") if item else None
-                if holder != self._holder:
-                    self._renewed_at = None
-                    raise LeaseLost(f"{holder} took the Lease" if holder else "the Lease was released or deleted")
-                self._write(item, self._holder)
+                self._write(self._read_as_holder(), self._holder)
+
+    def confirm(self) -> None:
+        """As `keep`, but it always asks: a Lease that someone deletes is free at once, and not when it runs out."""
+        self.keep()
+        with self._lock:
+            self._read_as_holder()
 
     def release(self) -> None:
         with self._lock:
@@ -59,6 +60,14 @@ class Lease:
                 if item and item["spec"].get("holderIdentity") == self._holder:
                     self._write(item, None)
                 self._renewed_at = None
+
+    def _read_as_holder(self) -> Json:
+        item = self._world.get("Lease", self._name)
+        holder = item["spec"].get("holderIdentity") if item else None
+        if item is None or holder != self._holder:
+            self._renewed_at = None
+            raise LeaseLost(f"{holder} took the Lease" if holder else "the Lease was released or deleted")
+        return item
 
     def _runs(self, pod_name: str) -> bool:
         pod = self._world.kube.get("Pod", pod_name)

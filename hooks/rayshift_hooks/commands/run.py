@@ -51,7 +51,7 @@ class Run:
         settings, lease = read_settings(world), Lease(world, me.pod)
         helm = HelmAction(world, settings.release, me.digest, me.revision, me.rollback)
         world = fenced(world, lease.keep)
-        return cls(world, settings, job, helm, lease, Store(world, lease.keep), Routers(world), helm.rollback)
+        return cls(world, settings, job, helm, lease, Store(world, lease.confirm), Routers(world), helm.rollback)
 
     @property
     def deadline(self) -> float:
