@@ -6,7 +6,7 @@ from tests.unit.search.faults import FAULTS, Kind
 from tests.unit.simulation.calls import crash
 
 # About how many calls of each sort a Job makes. A fault's percent is of these.
-_CALLS = {"cutover": {"updates": 5, "writes": 30, "reads": 130}, "retire": {"updates": 2, "writes": 24, "reads": 50}}
+_CALLS = {"cutover": {"updates": 5, "writes": 30, "reads": 145}, "retire": {"updates": 2, "writes": 24, "reads": 50}}
 _SORTS = {"conflict": "updates", "500 on a read": "reads", "freeze at a read": "reads"}
 # Races are decided at the state and the routes, so calls to those are slow far more often.
 _SLOW_WRITE, _SLOW_CALL = 0.2, 0.004

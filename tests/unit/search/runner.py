@@ -124,7 +124,7 @@ class _Run:
             self._judge(*self.unjudged)
         sim.run_until(lambda: not self._cutover_runs())
         sim.run_for(2)
-        # Until its next renewal, a holder cannot know that someone has deleted or rewritten its Lease.
+        # Until it next renews it or reads the state, a holder cannot know that someone has taken its Lease.
         if not {"lease deleted", "lease stolen"} & set(self.injector.fired):
             invariants.one_late_write_each(self.watch.late_writes)
         if not self._may_be_partial():

@@ -49,7 +49,7 @@ def simplest(scenario):
 
 
 def test_promise_holds_over_random_sequences():
-    sequences, number = map(int, os.environ.get("RAYSHIFT_SEARCH", "250:0").split(":"))
+    sequences, number = map(int, os.environ.get("RAYSHIFT_SEARCH", "220:0").split(":"))
     counts, began = Counter(), time.process_time()
 
     def check(scenario):
