@@ -40,10 +40,10 @@ class Scenario(NamedTuple):
 
 
 ROUTERS = [(), ("istio",), ("httpRoute",)]
-_ACTIONS = [*UPGRADES, *ROLLBACKS, REINSTALL, *["good"] * 2, *["rollback"] * 4]
+ACTIONS = [*UPGRADES, *ROLLBACKS, REINSTALL, *["good"] * 2, *["rollback"] * 4]
 
 
-def _scenario(seed):
+def _scenario(seed, actions):
     chance = Random(seed)
 
     def sometimes(share, choices, otherwise):
@@ -54,7 +54,7 @@ def _scenario(seed):
 
     def step():
         return Step(
-            action=chance.choice(_ACTIONS),
+            action=chance.choice(actions),
             faults=tuple(fault() for _ in range(chance.choice([0, 1, 1, 2]))),
             timeout=sometimes(0.15, [1, 2, 3, 5], 300),
             then=sometimes(0.75, [1, 2, 3, 6, 12, -0.25, -1, -2, -3, -5], 0),
@@ -69,8 +69,9 @@ def _scenario(seed):
     )
 
 
-# One draw. Given a draw for each field, Hypothesis copies parts between examples, and two steps in three are repeats.
-SCENARIOS = st.binary(min_size=8, max_size=8).map(_scenario)
+def scenarios(actions):
+    """One draw. With one for each field, Hypothesis copies parts between examples, and two steps in three repeat."""
+    return st.binary(min_size=8, max_size=8).map(lambda seed: _scenario(seed, actions))
 
 
 def simpler(scenario):

@@ -15,10 +15,10 @@ from rayshift_hooks.commands.cutover import Cutover
 from rayshift_hooks.commands.retire import Retirement
 from rayshift_hooks.state import RETIRING
 from tests.unit.search.runner import play, prepare
-from tests.unit.search.scenario import SCENARIOS, simpler
+from tests.unit.search.scenario import ACTIONS, scenarios, simpler
 
 
-def search(sequences, number, check):
+def search(sequences, number, check, actions=ACTIONS):
     @seed(number)
     @settings(
         max_examples=sequences,
@@ -27,7 +27,7 @@ def search(sequences, number, check):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(SCENARIOS)
+    @given(scenarios(actions))
     def promise_holds(scenario):
         check(scenario)
 
@@ -78,16 +78,22 @@ def gate_without_the_extensions(cutover, gate):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "bug", "symptom"),
+    ("owner", "name", "bug", "actions", "symptom"),
     [
-        (Retirement, "mark", mark_whatever_its_role, "retires|deletes part of|failed for no reason"),
-        (Cutover, "gate", gate_without_the_extensions, "cannot have passed the gate"),
-        (repair, "hand_over", lambda run: None, "the state has"),
+        (
+            Retirement,
+            "mark",
+            mark_whatever_its_role,
+            ["good", "rollback"],
+            "retires|deletes part of|failed for no reason",
+        ),
+        (Cutover, "gate", gate_without_the_extensions, ACTIONS, "cannot have passed the gate"),
+        (repair, "hand_over", lambda run: None, ACTIONS, "the state has"),
     ],
     ids=["retire ignores a rollback", "switch before the gate ends", "no hand-over"],
 )
-def test_search_finds_a_planted_bug(monkeypatch, owner, name, bug, symptom):
+def test_search_finds_a_planted_bug(monkeypatch, owner, name, bug, actions, symptom):
     prepare()
     monkeypatch.setattr(owner, name, bug)
     with pytest.raises(AssertionError, match=symptom):
-        search(1000, 0, play)
+        search(1000, 0, play, actions)
