@@ -11,6 +11,8 @@ _SORTS = {"conflict": "updates", "500 on a read": "reads", "freeze at a read": "
 # Races are decided at the state and the routes, so calls to those are slow far more often.
 _SLOW_WRITE, _SLOW_CALL = 0.2, 0.004
 _LATENCIES = (0.25, 0.5, 1, 3)
+# A retire Job writes the state twice, and a rollback needs seconds to get between its reading and its write.
+_SLOW_RETIRE, _RETIRE_LATENCY = 0.4, 5
 
 
 @dataclass
@@ -44,7 +46,9 @@ class Injector:
             crash()
         if self._random and not after:
             contended = call.verb == "update" or (call.verb == "patch" and call.kind == "Service")
-            if self._random.random() < (_SLOW_WRITE if contended else _SLOW_CALL):
+            if contended and call.command == "retire" and self._random.random() < _SLOW_RETIRE:
+                self._sim.scheduler.sleep(_RETIRE_LATENCY)
+            elif self._random.random() < (_SLOW_WRITE if contended else _SLOW_CALL):
                 self._sim.scheduler.sleep(self._random.choice(_LATENCIES))
         for armed in self._armed:
             if armed.kind.after == after and armed.kind.fits(call) and self._aims_at(armed, call):
