@@ -144,8 +144,8 @@ class _Run:
         self.held = self.unjudged = None
         if step.action == REINSTALL and revisions:
             sim.helm.uninstall()
-            # Their tokens end with their account.
-            for program in (each for each in sim.scheduler.programs if each.command != "helm"):
+            # The hooks' tokens end with their account, and the user has interrupted any Helm that still waited.
+            for program in sim.scheduler.programs:
                 sim.scheduler.kill(program)
             revisions.clear()
             self.allowed = {None: self.first}
