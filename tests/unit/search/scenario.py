@@ -40,10 +40,11 @@ class Scenario(NamedTuple):
 
 
 ROUTERS = [(), ("istio",), ("httpRoute",)]
+LENGTHS = (2, 2, 3, 3, 4)
 ACTIONS = [*UPGRADES, *ROLLBACKS, REINSTALL, *["good"] * 2, *["rollback"] * 4]
 
 
-def _scenario(seed, actions):
+def _scenario(seed, actions, lengths):
     chance = Random(seed)
 
     def sometimes(share, choices, otherwise):
@@ -62,16 +63,16 @@ def _scenario(seed, actions):
         )
 
     return Scenario(
-        steps=tuple(step() for _ in range(chance.choice([2, 2, 3, 3, 4]))),
+        steps=tuple(step() for _ in range(chance.choice(lengths))),
         routers=sometimes(0.3, ROUTERS[1:], ()),
         installed=sometimes(0.08, [False], True),
         seed=sometimes(0.75, range(1, 2**16), 0),
     )
 
 
-def scenarios(actions):
+def scenarios(actions, lengths):
     """One draw. With one for each field, Hypothesis copies parts between examples, and two steps in three repeat."""
-    return st.binary(min_size=8, max_size=8).map(lambda seed: _scenario(seed, actions))
+    return st.binary(min_size=8, max_size=8).map(lambda seed: _scenario(seed, actions, lengths))
 
 
 def simpler(scenario):

@@ -1,6 +1,6 @@
 """The promise holds over random sequences of Helm actions and faults, and the search notices when it does not.
 
-RAYSHIFT_SEARCH=<sequences>:<seed> sets the size and the seed.
+RAYSHIFT_SEARCH=<sequences>:<seed>[:<length>...] sets the size, the seed, and how many actions a sequence may have.
 """
 
 import os
@@ -15,10 +15,10 @@ from rayshift_hooks.commands.cutover import Cutover
 from rayshift_hooks.commands.retire import Retirement
 from rayshift_hooks.state import RETIRING
 from tests.unit.search.runner import play, prepare
-from tests.unit.search.scenario import ACTIONS, scenarios, simpler
+from tests.unit.search.scenario import ACTIONS, LENGTHS, scenarios, simpler
 
 
-def search(sequences, number, check, actions=ACTIONS):
+def search(sequences, number, check, actions=ACTIONS, lengths=LENGTHS):
     @seed(number)
     @settings(
         max_examples=sequences,
@@ -27,7 +27,7 @@ def search(sequences, number, check, actions=ACTIONS):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(scenarios(actions))
+    @given(scenarios(actions, lengths))
     def promise_holds(scenario):
         check(scenario)
 
@@ -49,7 +49,7 @@ def simplest(scenario):
 
 
 def test_promise_holds_over_random_sequences():
-    sequences, number = map(int, os.environ.get("RAYSHIFT_SEARCH", "220:0").split(":"))
+    sequences, number, *lengths = map(int, os.environ.get("RAYSHIFT_SEARCH", "220:0").split(":"))
     counts, began = Counter(), time.process_time()
 
     def check(scenario):
@@ -60,7 +60,7 @@ def test_promise_holds_over_random_sequences():
             raise
 
     try:
-        search(sequences, number, check)
+        search(sequences, number, check, lengths=lengths or LENGTHS)
     finally:
         done, counts["ms"] = counts.pop("sequences", 0), 1000 * (time.process_time() - began)
         means = ", ".join(f"{total / max(done, 1):.2f} {name}" for name, total in sorted(counts.items()))
