@@ -78,7 +78,7 @@ def wait_for_candidate(release):
 @contextlib.contextmanager
 def api_server_away(cluster):
     """Every connection to it is reset, for the kubelet and the controllers too."""
-    rule = ("INPUT", "--protocol=tcp", "--dport=6443", "--jump=REJECT", "--reject-with=tcp-reset")
+    rule = ("INPUT", "-p", "tcp", "--dport", "6443", "-j", "REJECT", "--reject-with", "tcp-reset")
     cluster.run(debian.programs() / "iptables", "--insert", *rule)
     try:
         yield
