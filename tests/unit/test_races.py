@@ -1,7 +1,7 @@
 """Races that tests/unit/search has found, each reduced to the one order that shows it."""
 
 from tests.unit.simulation.calls import api_error, crash
-from tests.unit.simulation.chart import serving
+from tests.unit.simulation.chart import VETO, serving
 
 FREEZE = 45
 
@@ -148,3 +148,10 @@ def test_cutover_does_not_switch_in_the_seconds_after_losing_the_lease(sim):
     sim.helm.upgrade(image="v2", wait=False)
     sim.run_for(10)
     assert sim.live == sim.selected() == old
+
+
+def test_preview_is_not_given_back_to_a_kept_candidate_that_has_retired_meanwhile(sim):
+    assert not sim.helm.upgrade(image="v2", extensions=VETO, rollout={"keepFailed": 4}).ok
+    sim.inject(sim.stall(20), command="rollback", verb="list", kind="Service", nth=1)
+    assert sim.helm.rollback(1).ok
+    assert sim.selected("preview") == sim.live

@@ -69,7 +69,11 @@ class Run:
         return RayCluster(self.world, generation.name)
 
     def route(self, state: State) -> list[str]:
-        return self.router.route(routes_of(state))
+        written = self.router.route(routes_of(state))
+        # A kept candidate's retire Job may have cleared it from the routes between that reading and these writes.
+        if written and state.with_role(FAILED) and not (present := self.store.read()).with_role(FAILED):
+            self.router.route(routes_of(present))
+        return written
 
     def context(self) -> Context:
         return new_context(self.world, self.settings.release, "rollback" if self.rollback else "upgrade")
