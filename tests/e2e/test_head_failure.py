@@ -1,5 +1,6 @@
 """The head is killed under load, with and without Redis."""
 
+import collections
 import itertools
 import json
 import time
@@ -64,10 +65,11 @@ def wait_until_whole(release):
     wait_for(lambda: [shop.is_ready(pod) for pod in shop.live_pods(release)] == [True] * 3, "every pod", 240, 1)
 
 
-def test_without_redis_workers_serve_on_and_rejoin_one_at_a_time(namespace):
-    release = Release(namespace)
-    release.install(shop.on_workers("v1", 2, WITHOUT_HEAD, user_config={"greeting": "first"}))
-    release.upgrade(shop.on_workers("v1", 2, WITHOUT_HEAD, user_config={"greeting": "second"}))
+@pytest.mark.parametrize("exclude_head", [False, True], ids=["default", "excludeHead"])
+def test_without_redis_workers_serve_on_and_rejoin_one_at_a_time(namespace, exclude_head):
+    release, serve = Release(namespace), {"serve": {"excludeHead": exclude_head}}
+    release.install(shop.on_workers("v1", 2, serve, user_config={"greeting": "first"}))
+    release.upgrade(shop.on_workers("v1", 2, serve, user_config={"greeting": "second"}))
     fewest = 2
 
     def all_have_rejoined():
@@ -83,7 +85,9 @@ def test_without_redis_workers_serve_on_and_rejoin_one_at_a_time(namespace):
     gap = max(later - earlier for earlier, later in itertools.pairwise(sorted(report.timeline)))
     print(f"whole after {healed:.0f} s; {report.total} requests, {report}; longest gap {gap} s")
     assert fewest == 1
-    assert report.failures == []
+    # Each client may lose the connection that it had to the head, and the next, before kube-proxy has followed.
+    lost = collections.Counter(failure.client for failure in report.failures)
+    assert max(lost.values(), default=0) <= (0 if exclude_head else 3), report.failures
     assert release.http().json() == {"version": "v1", "greeting": "second"}
     release.test()
 
