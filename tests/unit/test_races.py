@@ -155,3 +155,11 @@ def test_preview_is_not_given_back_to_a_kept_candidate_that_has_retired_meanwhil
     sim.inject(sim.stall(20), command="rollback", verb="list", kind="Service", nth=1)
     assert sim.helm.rollback(1).ok
     assert sim.selected("preview") == sim.live
+
+
+def test_create_that_arrives_just_before_a_retirement_ends_is_deleted_too(sim):
+    old = sim.api.get("Deployment", f"{sim.live}-cpu")
+    sim.inject(lambda: sim.api.create(old), command="retire", verb="update", name="demo-state", nth=2)
+    assert sim.helm.upgrade(image="v2").ok
+    sim.settle()
+    assert sim.generations == {sim.live}

@@ -76,6 +76,8 @@ class Retirement:
         self.cluster.delete_workers()
         self.cluster.delete()
         self.store.change(lambda state: state.generations.pop(self.cluster.name, None))
+        # A frozen cutover's create may have arrived meanwhile. From here on, a repair sweeps up such an object.
+        self.cluster.delete()
         self.world.report.phase("retired", f"deleted {self.cluster.name}")
 
     def work_left(self) -> tuple[str, int]:
