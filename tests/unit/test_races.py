@@ -163,3 +163,14 @@ def test_create_that_arrives_just_before_a_retirement_ends_is_deleted_too(sim):
     assert sim.helm.upgrade(image="v2").ok
     sim.settle()
     assert sim.generations == {sim.live}
+
+
+def test_unwanted_retry_tidies_up_in_spite_of_a_conflict_on_the_free_lease(sim):
+    sim.jobs.backoff = 6
+    crashed = sim.inject(crash, command="cutover", verb="create", kind="Deployment", nth=2, after=True)
+    action = sim.helm.upgrade(image="v2", timeout=4, wait=False)
+    sim.run_until(lambda: crashed.fired)
+    sim.inject(api_error(409), verb="update", kind="Lease", nth=1)
+    assert not sim.helm.finish(action).ok
+    sim.settle()
+    assert sim.generations == set(sim.roles) == {sim.live}

@@ -36,7 +36,8 @@ class Lease:
             )
             if free and self._write(item, self._holder):
                 return
-            while_waiting()
+            if not free:  # with no other cutover to do it, even an unwanted one must tidy up
+                while_waiting()
             clock.sleep(0.5)
 
     def keep(self) -> None:
