@@ -1,6 +1,11 @@
-"""Fifty Helm actions in a row under one load, a third of them broken, with no wait for old generations to go."""
+"""Fifty Helm actions in a row under one load, a third of them broken, with no wait for old generations to go.
+
+RAYSHIFT_SOAK=broken,upgrade plays those actions instead.
+"""
 
 import collections
+import contextlib
+import os
 import random
 
 import pytest
@@ -26,6 +31,7 @@ def kinds_of_object(namespace):
 def test_no_request_fails_and_no_object_leaks(namespace):
     chance, release = random.Random(5), Release(namespace)
     actions = ["upgrade", *chance.sample(ACTIONS[1:], len(ACTIONS) - 1)]
+    actions = os.environ.get("RAYSHIFT_SOAK", ",".join(actions)).split(",")
 
     def values(version, greeting):
         return shop.values(version, STANDBY, user_config={"greeting": greeting})
@@ -64,7 +70,10 @@ def test_no_request_fails_and_no_object_leaks(namespace):
     assert report.failures == []
     assert "bad" not in report.by_version
     # The one addition is the last failure's evidence.
-    wait_for(lambda: kinds_of_object(namespace) == at_first + collections.Counter(["Secret"]), "the count of objects")
+    expected = at_first + collections.Counter(Secret=int("broken" in actions))
+    with contextlib.suppress(TimeoutError):
+        wait_for(lambda: kinds_of_object(namespace) == expected, "the garbage collector", 30, 2)
+    assert kinds_of_object(namespace) == expected, namespace.objects()
     assert len(namespace.get("jobs", selector="rayshift/job=cutover")) <= 4
     assert all(job["status"].get("succeeded") for job in namespace.get("jobs", selector="rayshift/job=retire"))
     release.uninstall()

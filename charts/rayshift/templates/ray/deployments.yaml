@@ -12,6 +12,7 @@ metadata:
   {{- include "rayshift.metadata" (list $chart (printf "%s-%s" $chart.fullname .template) $labels $annotations) | nindent 2 }}
 spec:
   replicas: 0
+  revisionHistoryLimit: 0
   selector:
     matchLabels:
       rayshift/cluster: {{ toJson $chart.fullname }}
