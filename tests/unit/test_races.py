@@ -174,3 +174,27 @@ def test_unwanted_retry_tidies_up_in_spite_of_a_conflict_on_the_free_lease(sim):
     assert not sim.helm.finish(action).ok
     sim.settle()
     assert sim.generations == set(sim.roles) == {sim.live}
+
+
+def test_failure_starts_what_an_interrupted_recreate_had_stopped(sim):
+    sim.jobs.backoff = 100
+    crashed = sim.inject(crash, command="cutover", verb="create", kind="Deployment", nth=1)
+    sim.helm.upgrade(image="v2", rollout={"strategy": "recreate"}, wait=False)
+    sim.run_until(lambda: crashed.fired)
+    sim.inject(api_error(403), verb="patch", name=f"{sim.live}-head", nth=1)
+    assert "serves again" in sim.helm.upgrade(image="v3").log
+    sim.run_for(1)
+    assert sim.serving() == {"v1"}
+
+
+def test_rollback_does_not_pass_while_a_canary_that_it_should_drop_has_traffic(empty):
+    assert empty.helm.install(routers=("istio",)).ok
+    assert empty.helm.upgrade(image="v2", routers=("istio",), rollout={"weight": 20}).ok
+    dropping = empty.inject(
+        lambda: empty.inject(api_error(403), kind="VirtualService", verb="update"),
+        verb="update",
+        name="demo-state",
+        nth=1,
+    )
+    assert not empty.helm.rollback(1).ok
+    assert dropping.fired

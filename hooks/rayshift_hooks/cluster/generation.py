@@ -84,6 +84,10 @@ class RayCluster:
             if size is not None and deployment["spec"]["replicas"] != size:
                 self._world.kube.patch("Deployment", name_of(deployment), {"spec": {"replicas": size}})
 
+    def is_stopped(self) -> bool:
+        heads = self._world.find("Deployment", f"{self._labels},{GROUP}={HEAD}")
+        return any(deployment["spec"]["replicas"] == 0 for deployment in heads)
+
     def stored(self, key: str) -> Json:
         item = self._world.get("ConfigMap", self.name)
         found: Json = json.loads(((item or {}).get("data") or {}).get(key, "{}"))

@@ -214,8 +214,11 @@ class Cutover:
     def fail(self, failure: Failure) -> None:
         """A failed rollback would leave the release stuck in pending-rollback, so one with nothing to do passes."""
         if self.run.rollback and self.nothing_to_do and not isinstance(failure, Unwanted):
-            self.report.warning(f"nothing to roll back, but: {failure}")
-            return
+            with undo.only_mentioning_trouble(self.run):
+                repair.repair(self.run)
+            if not undo.traffic_is_split(self.run):
+                self.report.warning(f"nothing to roll back, but: {failure}")
+                return
         if isinstance(failure, Unwanted) and not self.was_wanted and not undo.has_loose_ends(self.run):
             raise failure
         raise undo.clean_up(self.run, failure, self.templates, self.context) from failure

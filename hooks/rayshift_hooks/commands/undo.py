@@ -70,6 +70,11 @@ def has_loose_ends(run: Run) -> bool:
     return run.helm.is_latest() or any(not each.held for each in run.store.read().with_role(CANDIDATE))
 
 
+def traffic_is_split(run: Run) -> bool:
+    state = run.store.read()
+    return any(each is not state.live and name in run.router.routed() for name, each in state.generations.items())
+
+
 def recorded_verdict(run: Run, state: State) -> str | None:
     """What an earlier pod of this Job had found when it was killed while cleaning up."""
     failure = state.failure or {}
@@ -100,7 +105,8 @@ def _put_back(run: Run, failure: Failure) -> None:
     world, rollout, before = run.world, run.settings.rollout, run.store.read()
     candidate = next(iter(before.with_role(CANDIDATE)), None)
     suspect = candidate or before.live
-    stopped = repair.stopped_for_a_candidate(run, before)
+    # An earlier action, with another strategy, may have stopped it.
+    stopped = repair.stopped_for_a_candidate(run, before) or bool(before.live and run.cluster(before.live).is_stopped())
     if candidate is None and before.live:
         repair.restore_live(run, before.live)  # at once, as users' requests are meeting the change
     if suspect:

@@ -195,7 +195,9 @@ class _Run:
     def _had_to_succeed(self, revision, step):
         hurried = step.timeout < 300 or "timeout" in revision.values.rollout
         survivable = all(FAULTS[name].survivable for name in self.injector.fired)
-        return is_sound(revision.values) and survivable and not hurried
+        # Helm takes no lock, so a failing Job can delete a template just after the next action has applied it.
+        robbed = self.counts["overlaps"] and "is missing. Run `helm upgrade` again" in revision.action.log
+        return is_sound(revision.values) and survivable and not hurried and not robbed
 
     def _may_have_switched(self, revision):
         """Helm did not see the end of its Job, which may get as far as the switch."""
