@@ -198,3 +198,12 @@ def test_rollback_does_not_pass_while_a_canary_that_it_should_drop_has_traffic(e
     )
     assert not empty.helm.rollback(1).ok
     assert dropping.fired
+
+
+def test_idle_rollback_that_meets_a_refusal_still_drops_a_candidate(sim):
+    assert sim.helm.upgrade(image="v2", rollout={"weight": 0}).ok
+    sim.api.patch("Service", "demo-preview", {"spec": {"selector": None}})
+    sim.inject(api_error(403), verb="patch", name="demo-preview", nth=1)
+    assert "nothing to roll back" in sim.helm.rollback(1).log
+    sim.settle()
+    assert sim.generations == {sim.live}

@@ -215,6 +215,7 @@ class Cutover:
         """A failed rollback would leave the release stuck in pending-rollback, so one with nothing to do passes."""
         if self.run.rollback and self.nothing_to_do and not isinstance(failure, Unwanted):
             with undo.only_mentioning_trouble(self.run):
+                self.dismiss_candidates()
                 repair.repair(self.run)
             if not undo.traffic_is_split(self.run):
                 self.report.warning(f"nothing to roll back, but: {failure}")
