@@ -196,7 +196,8 @@ class _Run:
         hurried = step.timeout < 300 or "timeout" in revision.values.rollout
         survivable = all(FAULTS[name].survivable for name in self.injector.fired)
         # Helm takes no lock, so a failing Job can delete a template just after the next action has applied it.
-        robbed = self.counts["overlaps"] and "is missing. Run `helm upgrade` again" in revision.action.log
+        follows_failure = any(not each.action.ok for each in self.since_success[:-1])
+        robbed = follows_failure and "is missing. Run `helm upgrade` again" in revision.action.log
         return is_sound(revision.values) and survivable and not hurried and not robbed
 
     def _may_have_switched(self, revision):
