@@ -13,7 +13,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The Ray pods' account. Its token is not mounted.
+# The Ray pods' account. Its token is mounted only on a head that autoscales.
 serviceAccount:
   create: true
   name: ""
@@ -36,8 +36,17 @@ head: {}
 workerGroups: {}
 #  gpu:
 #    replicas: 1
+#    minReplicas: 0    # these two with autoscaling.enabled
+#    maxReplicas: 4
 #    resources:
 #      limits: {nvidia.com/gpu: 1, cpu: 4, memory: 16Gi}
+
+# Ray's autoscaler sizes the groups that have maxReplicas. The head then gets a token. See docs/gpus.md.
+autoscaling:
+  enabled: false
+  idleTimeout: 1m
+  # How many pods of a group may wait for a node before no more are added.
+  maxPending: 3
 
 # path: text. On every Ray pod, on PYTHONPATH. Stored in a ConfigMap: no secrets, and under 1 MiB in all.
 files: {}
@@ -53,7 +62,7 @@ serve:
   excludeHead: false
 
 rollout:
-  # blueGreen needs room for two clusters. recreate needs none, and has downtime.
+  # blueGreen needs room for two clusters, and rolling for maxSurge more pods. recreate needs none, and has downtime.
   strategy: blueGreen
   # Keep it under Helm's --timeout (5m), or Helm stops waiting before the outcome is known.
   timeout: 4m30s
@@ -74,6 +83,9 @@ rollout:
     configMaps: []
   # Percent of the live cluster's Serve replicas that a new one must have before it gets traffic.
   minCapacity: 100
+  # rolling: how many pods of each group move in a step, and how many of those are given up first. A group may set its own.
+  maxSurge: 1
+  maxUnavailable: 0
   # Where a rollout stops. Under 100 it is held, with both clusters running: 0 puts the new one behind -preview only,
   # and 1-99 gives it that percent of Serve's traffic, which needs istio or httpRoute. See docs/canary.md.
   weight: 100

@@ -13,6 +13,7 @@ GENERATION = "rayshift/generation"
 GROUP = "rayshift/group"
 TEMPLATE = "rayshift/template"
 JOB = "rayshift/job"
+ROLLING_TO = "rayshift/rolling-to"
 TAKES_REQUESTS = "rayshift/takes-requests"
 SERVICE = "rayshift/service"
 RETIRES = "rayshift/retires"
@@ -90,6 +91,11 @@ def seconds_of(stamp: str) -> float:
 
 def count(number: float, noun: str) -> str:
     return f"{number:g} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest}s" if minutes else f"{rest}s"
 
 
 def without_colours(text: str) -> str:

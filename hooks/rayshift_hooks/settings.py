@@ -1,9 +1,9 @@
 """The chart's settings, as `settings.json` holds them. The chart has validated them and made durations seconds."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from rayshift_hooks.conventions import Json
+from rayshift_hooks.conventions import HEAD, Json
 
 KEY = "settings.json"
 
@@ -15,6 +15,24 @@ class Group:
     replicas: int
     # What preflight needs of a pod before its template exists: serviceAccountName, containers, claims.
     outline: Json
+    # The fewest and the most pods, if it autoscales. `replicas` is then its size at first.
+    limits: tuple[int, int] | None = None
+    idle_timeout: float = 0
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How many pods a roll may add and give up: by group, and under "" for the others."""
+
+    surges: dict[str, int] = field(default_factory=lambda: {"": 1})
+    unavailables: dict[str, int] = field(default_factory=lambda: {"": 0})
+
+    def unavailable(self, group: str) -> int:
+        return self.unavailables.get(group, self.unavailables[""])
+
+    def spare(self, group: str) -> int:
+        """Beyond the group's size. Pods that are given up first make room for as many of the surge."""
+        return 0 if group == HEAD else max(self.surges.get(group, self.surges[""]) - self.unavailable(group), 0)
 
 
 @dataclass(frozen=True)
@@ -61,10 +79,17 @@ class Settings:
     checks: list[Json]
     extensions: dict[str, str]
     routers: list[str]
+    pace: Pace = field(default_factory=Pace)
+    max_pending: int = 1
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {group.name: group.replicas for group in self.groups}
+        """Of the groups that have a fixed one."""
+        return {group.name: group.replicas for group in self.groups if not group.limits}
+
+    @property
+    def limits(self) -> dict[str, list[int]]:
+        return {group.name: list(group.limits) for group in self.groups if group.limits}
 
     @classmethod
     def loads(cls, text: str) -> "Settings":
@@ -77,7 +102,7 @@ class Settings:
             prefix=raw["prefix"],
             standalone=raw.get("standalone", False),
             pods_digest=raw["podsDigest"],
-            groups=[Group(each["name"], each["template"], each["replicas"], each["outline"]) for each in raw["groups"]],
+            groups=[_group(each) for each in raw["groups"]],
             serve_template=raw["serveTemplate"],
             files_template=raw["filesTemplate"],
             owned=_by_kind(raw["owned"]),
@@ -100,10 +125,21 @@ class Settings:
                 steps=tuple(Step(step["weight"], step["pause"]) for step in rollout.get("steps") or []),
                 max_error_rate=rollout.get("maxErrorRate", Rollout.max_error_rate),
             ),
+            pace=Pace(_by_group(raw, "maxSurge", 1), _by_group(raw, "maxUnavailable", 0)),
+            max_pending=raw.get("maxPending", 1),
             checks=raw["checks"] or [],
             routers=raw.get("routers") or [],
             extensions=raw["extensions"] or {},
         )
+
+
+def _group(raw: Json) -> Group:
+    limits = (raw["limits"][0], raw["limits"][1]) if "limits" in raw else None
+    return Group(raw["name"], raw["template"], raw["replicas"], raw["outline"], limits, raw.get("idleTimeout", 0))
+
+
+def _by_group(raw: Json, key: str, default: int) -> dict[str, int]:
+    return {"": raw["rollout"].get(key, default), **{each["name"]: each[key] for each in raw["groups"] if key in each}}
 
 
 def _by_kind(names: Json) -> dict[str, list[str]]:

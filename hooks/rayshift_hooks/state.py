@@ -29,7 +29,9 @@ class Generation:
     hash: str
     # A digest for each part of the hash, to say what changed.
     parts: dict[str, str]
+    # Groups of a fixed size. Autoscaled ones are in `limits` alone, so that an older hook leaves their sizes be.
     sizes: dict[str, int]
+    limits: dict[str, list[int]] = field(default_factory=dict)
     # Digests of the values that it last passed the gate with: all of them, the pods, and the Serve config.
     digest: str = ""
     pods_digest: str = ""
@@ -47,6 +49,9 @@ class Generation:
     counted: dict[str, list[int]] | None = None
     # Whether it has had a weight or been held.
     exposed: bool = False
+    # A rolling candidate's percent of its capacity, and the roll while one is under way: see commands/rolling.py.
+    level: float | None = None
+    roll: Json | None = None
     resumable: bool = False
     retire_at: float | None = None
     drain_timeout: float = 0
@@ -59,6 +64,14 @@ class Generation:
     def has_had_traffic(self) -> bool:
         """From then on it is drained, never simply deleted."""
         return self.exposed or self.live_since is not None
+
+    @property
+    def least(self) -> dict[str, int]:
+        return {**self.sizes, **{group: limits[0] for group, limits in self.limits.items()}}
+
+    @property
+    def most(self) -> dict[str, int]:
+        return {group: limits[1] for group, limits in self.limits.items()}
 
     def dump(self) -> Json:
         return _dump(self)
@@ -84,6 +97,10 @@ class State:
     @property
     def live(self) -> Generation | None:
         return next(iter(self.with_role(LIVE)), None)
+
+    @property
+    def rolling(self) -> Generation | None:
+        return next((each for each in self.with_role(CANDIDATE) if each.roll), None)
 
     @property
     def switched_from(self) -> str | None:

@@ -12,7 +12,7 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any
 
-from rayshift_node import board, contract, ray_process, system
+from rayshift_node import autoscaler_config, board, contract, ray_process, system
 from rayshift_node.contract import NodeSpec
 from rayshift_node.health import Health
 from rayshift_node.local_ray import Answer, LocalRay, accepts_connections, is_joinable, report_to_head
@@ -54,6 +54,9 @@ class Agent:
         self._retired = False
 
     def run(self, flags: list[str], token: str) -> int:
+        if contract.AUTOSCALING_ENV in os.environ:
+            autoscaler_config.prepare()
+            flags = [f"--autoscaling-config={autoscaler_config.PATH}", *flags]
         signal.signal(signal.SIGTERM, lambda *_: self._health.stop())
         address = (ray_process.any_address(self._pod_ip), contract.AGENT_PORT)
         _in_background(Server(address, self, token).serve_forever)
@@ -129,6 +132,7 @@ class Agent:
             "connections": self._connections(),
             "sessions": system.connections()[self._spec.client_port] if self._spec.head else 0,
             "oomKills": system.oom_kills(),
+            "autoscaling": autoscaler_config.read(),
             "serve": self._keeper.status() if self._keeper else None,
         }
 
@@ -139,6 +143,8 @@ class Agent:
             self._health.order_shedding(bool(orders["shed"]))
         if "serve" in orders and self._keeper:
             self._keeper.order(orders["serve"])
+        if "autoscaling" in orders:
+            autoscaler_config.write(orders["autoscaling"])
         if orders.get("hangUp"):
             self._slots[board.HANG_UP] = 1
         if orders.get("retired"):

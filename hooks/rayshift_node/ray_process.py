@@ -25,6 +25,8 @@ _PROXY_DRAIN_SECONDS = 15
 _HEADLESS_SECONDS = 3600
 # A raylet that asks a restarted GCS whether it is alive ends at once. The agent watches it in its place.
 _NEVER_MS = 10**11
+# Ray would look every 5 s, and keep a Pending pod that it no longer needs for an hour.
+_AUTOSCALER_DEFAULTS = {"AUTOSCALER_UPDATE_INTERVAL_S": "2", "RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S": "300"}
 _BYPASS_THE_PROXY = ("RAY_SERVE_ENABLE_HA_PROXY", "RAY_SERVE_ENABLE_DIRECT_INGRESS", "RAY_SERVE_THROUGHPUT_OPTIMIZED")
 
 
@@ -62,6 +64,11 @@ def refuse_what_cannot_work(spec: NodeSpec, version: str, environment: Mapping[s
             f"auth.enabled needs Ray 2.52 or later, and this image has {version}, which would run open. "
             "Use a newer image, or set auth.enabled=false."
         )
+    if contract.AUTOSCALING_ENV in environment and not versions.at_least(version, versions.AUTOSCALER):
+        raise RefusedError(
+            f"autoscaling.enabled needs Ray 2.50 or later, and this image has {version}. "
+            "Use a newer image, or give the groups fixed sizes."
+        )
     for name in _BYPASS_THE_PROXY:
         if spec.serves and environment.get(name, "0").lower() in ("1", "true"):
             raise RefusedError(f"{name} takes requests around the proxy that sheds connections. Set it to 0.")
@@ -82,6 +89,8 @@ def ray_environment(spec: NodeSpec, inherited: Mapping[str, str]) -> dict[str, s
     else:
         environment.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_HEADLESS_SECONDS))
         environment.setdefault("RAY_raylet_liveness_self_check_interval_ms", str(_NEVER_MS))
+    if contract.AUTOSCALING_ENV in inherited:
+        environment = {**_AUTOSCALER_DEFAULTS, **environment, "RAY_enable_autoscaler_v2": "1"}
     if contract.REDIS_ADDRESS_ENV in inherited:
         environment["RAY_REDIS_ADDRESS"] = inherited[contract.REDIS_ADDRESS_ENV]
     environment.setdefault("PYTHONUNBUFFERED", "1")

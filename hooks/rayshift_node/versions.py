@@ -8,6 +8,7 @@ OLDEST_PYTHON = (3, 8)
 OLDEST = (2, 9)
 SUPPORTED = "rayshift needs Ray 2.9 or later (tested up to 2.61) on Python 3.8 or later"
 
+AUTOSCALER = (2, 50)
 PYTHON_MATCH_LEVEL = (2, 51)
 TOKENS = (2, 52)
 IPV6 = (2, 52)

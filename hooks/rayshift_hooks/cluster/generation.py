@@ -13,7 +13,7 @@ from typing import Any
 
 from rayshift_hooks.cluster import gcs_storage
 from rayshift_hooks.cluster.agent_client import host_and_port
-from rayshift_hooks.cluster.world import World, encoded, texts
+from rayshift_hooks.cluster.world import World, encoded, owner_reference, texts
 from rayshift_hooks.conventions import (
     AGENT_KEY,
     AUTH_KEY,
@@ -29,11 +29,12 @@ from rayshift_hooks.conventions import (
     name_of,
 )
 from rayshift_hooks.decide import manifests, serve_report
+from rayshift_hooks.decide.autoscaling import clamp
 from rayshift_hooks.decide.blueprint import Blueprint, node_spec
 from rayshift_hooks.decide.findings import Observation, address, has_ended, head_of, staying
 from rayshift_hooks.extensions import Target
 from rayshift_hooks.state import Generation
-from rayshift_node.contract import AGENT_PORT, RELAY_HEADER, RELAY_PATH, SERVE_FILE
+from rayshift_node.contract import AGENT_PORT, RELAY_HEADER, RELAY_PATH
 
 RECORD_KEY = "record.json"
 GATE_KEY = "gate.json"
@@ -53,7 +54,7 @@ class RayCluster:
 
     # Its objects
 
-    def create(self, record: Generation, blueprint: Blueprint, serve: Json) -> None:
+    def create(self, record: Generation, blueprint: Blueprint, files: dict[str, Json], sizes: dict[str, int]) -> None:
         """Creates what is missing, so it also resumes and repairs."""
         world = self._world
         workloads = manifests.workloads(world.name, self.name, blueprint)
@@ -67,26 +68,34 @@ class RayCluster:
             # A name is used again after an uninstall, and another Kubernetes cluster may share the Redis.
             private[STORAGE_KEY] = f"{world.kube.namespace}.{self.name}.{secrets.token_hex(4)}".encode()
         metadata = manifests.metadata(world.name, self.name, self.name)
-        data = {RECORD_KEY: json.dumps(record.dump()), SERVE_FILE: json.dumps(serve)}
-        world.ensure({"kind": "ConfigMap", "metadata": metadata, "data": data})
+        data = {RECORD_KEY: json.dumps(record.dump()), **{key: json.dumps(each) for key, each in files.items()}}
+        owner = owner_reference("v1", world.ensure({"kind": "ConfigMap", "metadata": metadata, "data": data}))
+        # They go with the ConfigMap, as the hooks of a later revision may have no right to delete them.
+        for item in manifests.autoscaler_rights(world.name, self.name, blueprint, world.kube.namespace):
+            world.ensure({**item, "metadata": {**item["metadata"], "ownerReferences": [owner]}})
         world.ensure({"kind": "Secret", "metadata": metadata, "data": encoded(private)})
         for item in manifests.copies(world.name, self.name, blueprint):
             world.ensure(item)
-        self._create_missing(workloads, record.sizes)
+        self._create_missing(workloads, sizes)
 
     def restore(self, sizes: dict[str, int]) -> list[str]:
         """Recreates lost workloads from its own Secret, and returns their names."""
         return self._create_missing(_workloads(self._world.get("Secret", self.name)), sizes)
 
-    def resize(self, sizes: dict[str, int]) -> None:
-        for deployment in self._world.find("Deployment", self._labels):
-            size = sizes.get(label_of(deployment, GROUP))
+    def sizes(self) -> dict[str, int]:
+        return Observation([], self._world.find("Deployment", self._labels)).sizes
+
+    def resize(self, sizes: dict[str, int], limits: dict[str, list[int]] | None = None) -> None:
+        """A group in `limits` is the autoscaler's, and is only brought within them."""
+        for deployment in self._world.find("Deployment", self._labels) if sizes or limits else ():
+            size = sizes.get(group := label_of(deployment, GROUP))
+            if limits and group in limits:
+                size = clamp(deployment["spec"]["replicas"], limits[group])
             if size is not None and deployment["spec"]["replicas"] != size:
                 self._world.kube.patch("Deployment", name_of(deployment), {"spec": {"replicas": size}})
 
     def is_stopped(self) -> bool:
-        heads = self._world.find("Deployment", f"{self._labels},{GROUP}={HEAD}")
-        return any(deployment["spec"]["replicas"] == 0 for deployment in heads)
+        return self.sizes().get(HEAD) == 0
 
     def stored(self, key: str) -> Json:
         item = self._world.get("ConfigMap", self.name)
@@ -167,6 +176,13 @@ class RayCluster:
         with ThreadPoolExecutor(_PARALLEL_CALLS) as pool:
             answers = pool.map(lambda pod: self._world.agents.get(address(pod), token, "/status"), running)
             return {name_of(pod): answer for pod, answer in zip(running, answers, strict=True) if answer}
+
+    def bundles(self, seen: Observation) -> list[Json]:
+        """Of the placement groups that exist. Each names its node."""
+        head = head_of(seen.pods)
+        found = head and self.ask_ray(head, "/api/v0/placement_groups?detail=1&limit=10000")
+        groups = found["data"]["result"]["result"] if found else []
+        return [bundle for each in groups if each["state"] != "REMOVED" for bundle in each["bundles"]]
 
     def ask_ray(self, head: Json, path: str) -> Any | None:
         return self._world.agents.get(address(head), self._agent_token(), f"/ray{path}")

@@ -32,7 +32,7 @@ class Canary:
         candidate = self.run.store.read().generations[self.name]
         if candidate.counted is not None and 0 < candidate.cleared < self.rollout.weight:
             # The time that it was held counts as a pause.
-            self.judge(candidate.cleared, Tally.between(candidate.counted, _counters(self.observe())))
+            self.judge(candidate.cleared, Tally.between(candidate.counted, self.counters()))
         for step in canary.steps_left(self.rollout, candidate):
             self.shift(step.weight)
             tally = self.watch(step)
@@ -46,7 +46,7 @@ class Canary:
     def hold(self, state: State) -> None:
         candidate, weight = state.generations[self.name], self.rollout.weight
         if not candidate.counted or candidate.weight != weight:
-            candidate.counted = _counters(self.observe())
+            candidate.counted = self.counters()
         candidate.weight, candidate.cleared, candidate.held, candidate.exposed = weight, weight, True, True
 
     def shift(self, weight: int) -> None:
@@ -101,6 +101,9 @@ class Canary:
             state.generations[self.name].cleared = weight
 
         self.run.store.change(record)
+
+    def counters(self) -> Counters:
+        return _counters(self.observe())
 
     def observe(self) -> Observation:
         return self.gate.cluster.observe(serve=bool(self.gate.config), every_agent=True)

@@ -1,4 +1,4 @@
-"""plan > start > gate > (steps, or hold) > switch > shed.
+"""plan > start > (roll) > gate > (steps, or hold) > switch > shed.
 
 Killed at any line and run again, it carries on from what the cluster shows.
 """
@@ -9,20 +9,20 @@ from dataclasses import replace
 from rayshift_hooks.cluster import gcs_storage, sources
 from rayshift_hooks.cluster.generation import GATE_KEY, RECORD_KEY, RayCluster
 from rayshift_hooks.cluster.sources import Templates
-from rayshift_hooks.commands import recreate, repair, undo
+from rayshift_hooks.commands import recreate, repair, roll_out, undo
 from rayshift_hooks.commands.canary import Canary
 from rayshift_hooks.commands.gating import Gate
 from rayshift_hooks.commands.preflight import obstacles, refuse
 from rayshift_hooks.commands.run import Run, load_hooks, routes_of
 from rayshift_hooks.conventions import GENERATION, HEAD, Json, count, counter_of, digest, generation_name, label_of
-from rayshift_hooks.decide import capacity, refusals, roles
+from rayshift_hooks.decide import autoscaling, capacity, refusals, roles
 from rayshift_hooks.decide.blueprint import Blueprint, draw
 from rayshift_hooks.decide.canary import is_gradual
 from rayshift_hooks.decide.gate import pods_that_must_stay
 from rayshift_hooks.decide.plan import Action, Plan, plan
 from rayshift_hooks.errors import ApiError, Failure, Unwanted
 from rayshift_hooks.state import CANDIDATE, LIVE, STANDBY, Generation, State
-from rayshift_node.contract import SERVE_FILE
+from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
 
 _FOLLOW_SECONDS = 30
 # A rollback that changes nothing must end well before Helm's timeout, whatever that is.
@@ -59,6 +59,7 @@ class Cutover:
             self.resume_switch(state)
             return
         blueprint, decision = self.plan()
+        roll_out.make_way(self.run, blueprint, decision.generation)
         if decision.generation and decision.action in (Action.NOTHING, Action.IN_PLACE):
             self.adjust(blueprint, decision.generation)
             return
@@ -69,7 +70,9 @@ class Cutover:
             self.dismiss_candidates()
             self.report.phase("hold", "this revision held a candidate that is gone. Live keeps all the traffic")
             return
-        gate = self.start(blueprint, decision)
+        gate, rolls = self.start(blueprint, decision)
+        if rolls:
+            roll_out.roll_out(self.run, gate, self.context)
         self.gate(gate)
         # Going from a hold straight to 100 is not gradual, but the hold must still be judged.
         if gradual or self.run.store.read().generations[gate.cluster.name].counted is not None:
@@ -84,7 +87,7 @@ class Cutover:
         run, settings = self.run, self.run.settings
         self.templates = Templates.read(run.world)
         state = run.store.read()
-        self.nothing_to_do = state.live is not None and state.live.digest == settings.digest
+        self.nothing_to_do = state.live is not None and state.live.digest == settings.digest and not state.rolling
         if not run.rollback:
             refuse(refusals.newer_state(state))
         state = repair.repair(run)
@@ -98,7 +101,13 @@ class Cutover:
         self.context = replace(self.context, live=run.cluster(state.live).target() if state.live else None)
 
         blueprint = draw(sources.read_sources(run.world, settings, self.templates))
-        decision = plan(blueprint, settings.sizes, state, run.rollback)
+        sizes = self.starting_sizes(state)
+        decision = plan(blueprint, sizes, state, run.rollback, settings.limits)
+        if decision.action is Action.NEW and state.live and not state.rolling:
+            decision = replace(decision, extra_gpus=roll_out.extra_gpus(run, state.live, blueprint, sizes))
+            if settings.rollout.strategy == "rolling":
+                surge = {group: min(size, settings.pace.spare(group)) for group, size in sizes.items()}
+                decision = replace(decision, extra=blueprint.requests({**surge, HEAD: 1}))
         self.nothing_to_do = decision.action is Action.NOTHING
         self.report.phase("plan", str(decision))
         for note in blueprint.notes:
@@ -113,30 +122,39 @@ class Cutover:
             run.hooks.run("preflight", self.context)
         return blueprint, decision
 
-    def start(self, blueprint: Blueprint, decision: Plan) -> Gate:
-        run = self.run
+    def start(self, blueprint: Blueprint, decision: Plan) -> tuple[Gate, bool]:
+        """Also tells whether the candidate is to roll. A standby has all its pods already, and need not."""
+        run, strategy = self.run, self.run.settings.rollout.strategy
         live = run.store.read().live
         carried = run.cluster(live).observe(serve=True).serve if live else None
         generation = self.enlist(blueprint, decision.generation)
-        gate = Gate(run, generation, blueprint, capacity.carried(carried, run.settings.rollout.min_capacity))
+        replicas = capacity.carried(carried, run.settings.rollout.min_capacity)
+        gate = Gate(run, generation, blueprint, replicas, self.starting_sizes(run.store.read()))
+        rolls = strategy == "rolling" and live is not None and generation.level is not None
         run.route(run.store.read())
         repair.hand_over(run)
-        if run.settings.rollout.strategy == "recreate":
-            recreate.make_room(run)
-        gate.cluster.create(generation, blueprint, gate.config)
-        gate.cluster.resize(gate.grown(generation.sizes))
+        if strategy == "recreate":
+            recreate.make_room(run, generation.name, blueprint)
+        files, sizes = self.files(gate), gate.sizes
+        if rolls:
+            files = {
+                SERVE_FILE: capacity.at_percent(gate.config, {}, 0),
+                AUTOSCALING_FILE: autoscaling.paused(gate.autoscaling),
+            }
+            sizes = {group: int(group == HEAD) for group in sizes}
+        gate.cluster.create(generation, blueprint, files, sizes)
+        if not rolls:
+            gate.grow()
         gate.cluster.order({"shed": False})
         run.route(run.store.read())
-        self.report.phase("start", f"{generation.name}: {count(sum(run.settings.sizes.values()), 'pod')}")
-        return gate
+        self.report.phase("start", f"{generation.name}: {count(sum(sizes.values()), 'pod')}")
+        return gate, rolls
 
     def gate(self, gate: Gate) -> None:
         seen = gate.wait()
         self.context = replace(self.context, candidate=gate.cluster.target(seen.pods))
         self.run.hooks.run("gate", self.context)
-        gate.cluster.set_disruption_budget(
-            self.run.settings.disruption_budget, pods_that_must_stay(seen, self.run.settings.sizes)
-        )
+        gate.cluster.set_disruption_budget(self.run.settings.disruption_budget, pods_that_must_stay(seen, gate.sizes))
         self.report.phase("gate", gate.summary(seen, len(self.context.checks)))
 
     def hold(self, gate: Gate, canary: Canary) -> None:
@@ -196,14 +214,18 @@ class Cutover:
         run = self.run
         self.dismiss_candidates()
         carried = capacity.carried(run.cluster(live).observe(serve=True).serve)
-        gate = Gate(run, live, blueprint, carried)
+        least = {group: limits[0] for group, limits in run.settings.limits.items()}
+        gate = Gate(run, live, blueprint, carried, {**run.settings.sizes, **least})
         if self.nothing_to_do and run.rollback:
             gate.deadline = min(gate.deadline, run.world.clock.time() + _IDLE_ROLLBACK_SECONDS)
-        gate.cluster.create(live, blueprint, gate.config)
-        gate.cluster.resize(gate.grown(live.sizes))
+        gate.cluster.create(live, blueprint, self.files(gate), gate.sizes)
+        gate.grow()
         self.gate(gate)
         run.checkpoint(now=True)
         self.remember(gate)
+        if gate.autoscaling:  # the gate has held its pods
+            with undo.only_mentioning_trouble(run):
+                repair.repair(run)
         try:
             run.store.change(lambda state: self.passed(state, gate))
         except ApiError as error:
@@ -232,12 +254,21 @@ class Cutover:
         name = generation_name(settings.prefix, blueprint.hash, max([run.store.read().counter, *taken]) + 1)
 
         def choose(state: State) -> Generation:
-            new = Generation(name, CANDIDATE, blueprint.hash, blueprint.parts, settings.sizes)
+            new = Generation(name, CANDIDATE, blueprint.hash, blueprint.parts, settings.sizes, settings.limits)
+            new.level = 0 if settings.rollout.strategy == "rolling" and state.live else None
             chosen = roles.enlist(state, reused.name if reused else None, new, run.world.clock.time(), settings.rollout)
             state.counter = max(state.counter, counter_of(chosen.name))
             return chosen
 
         return run.store.change(choose)
+
+    def starting_sizes(self, state: State) -> dict[str, int]:
+        present = self.run.cluster(state.live).sizes() if state.live and self.run.settings.limits else {}
+        return autoscaling.starting_sizes(self.run.settings, present)
+
+    def files(self, gate: Gate) -> dict[str, Json]:
+        """What its head reads when it starts."""
+        return {SERVE_FILE: gate.config, AUTOSCALING_FILE: gate.autoscaling}
 
     def dismiss_candidates(self) -> None:
         """One that is held, or that an interrupted cutover left."""
@@ -251,13 +282,15 @@ class Cutover:
         """For a restarted head, for `helm test` and for a repair. This one write makes a change in place final."""
         settings = self.run.settings
         passed = {"checks": settings.checks, "extensions": settings.extensions, "with": self.passed_with(gate)}
-        gate.cluster.store({SERVE_FILE: gate.config, GATE_KEY: passed})
+        gate.cluster.store({**self.files(gate), GATE_KEY: passed})
 
     def passed_with(self, gate: Gate) -> Json:
         """Fields of its record."""
         settings = self.run.settings
         return {
             "sizes": settings.sizes,
+            "limits": settings.limits,
+            "level": None,
             "pinned": gate.pinned,
             "overrides": gate.overrides,
             "digest": settings.digest,

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from rayshift_hooks.commands.run import Run
-from rayshift_hooks.commands.waiting import Limit, wait_until_fit
+from rayshift_hooks.commands.waiting import Waiting, wait_until_fit
 from rayshift_hooks.conventions import Json, count, digest
-from rayshift_hooks.decide import capacity, serve_config
+from rayshift_hooks.decide import autoscaling, capacity, serve_config
 from rayshift_hooks.decide.blueprint import Blueprint
-from rayshift_hooks.decide.findings import Observation, head_of
+from rayshift_hooks.decide.findings import Finding, Observation, head_of
 from rayshift_hooks.decide.gate import Expectation, runs_config
 from rayshift_hooks.state import LIVE, Generation
 from rayshift_node import versions
@@ -15,34 +15,52 @@ from rayshift_node.contract import SERVE_FILE
 
 
 class Gate:
-    def __init__(self, run: Run, generation: Generation, blueprint: Blueprint, carried: capacity.Counts) -> None:
+    def __init__(
+        self, run: Run, generation: Generation, blueprint: Blueprint, carried: capacity.Counts, sizes: dict[str, int]
+    ) -> None:
+        """`sizes`: the pods that each group must have, autoscaled ones too."""
         self._run = run
         self._has_traffic = generation.role == LIVE
-        self._carried = carried
-        self._sizes_before = generation.sizes
         self._ordered = False
         self._held = False
+        self._at_least: capacity.Counts = {}
+        self.carried = carried
+        self.sizes = sizes
         self.cluster = run.cluster(generation)
         self.blueprint = blueprint
         self.pinned = dict(generation.pinned)
         self.overrides = generation.overrides
         self.deadline = run.deadline
+        self.autoscaling = autoscaling.config(run.world.kube.namespace, generation.name, blueprint, run.settings)
         # The config that it will keep. Submitting an equal one anew would reset its autoscaled deployments.
         unchanged = self._has_traffic and generation.serve_digest == digest(blueprint.serve)
         self.config: Json = (self.cluster.stored(SERVE_FILE) if unchanged else {}) or self._sized()
 
-    def grown(self, sizes: dict[str, int]) -> dict[str, int]:
+    def grow(self) -> None:
         """Groups grow before the gate, and shrink only once the replicas are known to fit."""
-        return {group: max(size, sizes.get(group, 0)) for group, size in self._run.settings.sizes.items()}
+        present = self.cluster.sizes()
+        self.cluster.resize({group: size for group, size in self.sizes.items() if size > present.get(group, 0)})
+
+    def pin(self, report: Json | None) -> None:
+        """Copies the autoscaling that the code declares into the config, where a roll can hold it still."""
+        every = {key: each["target_num_replicas"] + 1 for key, each in capacity.deployed(report)}
+        self._pin({key: every[key] for key, each in capacity.deployed(report) if capacity.autoscaling(each)}, report)
+
+    def take_over(self, sizes: dict[str, int], replicas: capacity.Counts) -> None:
+        """From a roll, which knows what live had before it gave any up."""
+        self.sizes, self.carried, self._at_least = sizes, replicas, replicas
+        self.config, self._held = self._sized(), True
 
     def expectation(self) -> Expectation:
         return Expectation(
-            sizes=self._run.settings.sizes,
-            config=self.config,
+            sizes=self.sizes,
+            config=self.running,
             since=self._run.job.created,
             scheduling_timeout=self._run.settings.rollout.scheduling_timeout,
-            carried={} if self._has_traffic else self._carried,
+            carried={} if self._has_traffic else self.carried,
             has_traffic=self._has_traffic,
+            most={group: limits[1] for group, limits in self._run.settings.limits.items()},
+            at_least=self._at_least,
         )
 
     @property
@@ -51,35 +69,53 @@ class Gate:
         return self._sized(hold=True) if self._held else self.config
 
     def wait(self) -> Observation:
-        run, rollout = self._run, self._run.settings.rollout
-        advice = f"If it is only slow, raise rollout.timeout (now {rollout.timeout:g}s) and Helm's --timeout together."
-        limit = Limit(self.deadline, advice, run.checkpoint)
-        seen = wait_until_fit(run.world, self.cluster, self.expectation(), limit, self._adjust)
+        run = self._run
+        seen = wait_until_fit(run.world, self.cluster, self.expectation(), run.limit(self.deadline), self._adjust)
         if not versions.at_least(seen.head_agent["ray"], versions.FORGETS_OVERRIDES):
             self.overrides = serve_config.overrides(self.blueprint.serve)
-        if self.grown(self._sizes_before) != run.settings.sizes:
-            self.cluster.resize(run.settings.sizes)
+        self._shrink(seen)
         return seen
 
     def summary(self, seen: Observation, checks: int) -> str:
-        parts = [f"{count(sum(self._run.settings.sizes.values()), 'node')} in Ray"]
+        parts = [f"{count(sum(self.sizes.values()), 'node')} in Ray"]
         if seen.serve:
             replicas = sum(capacity.carried(seen.serve).values())
             parts += [f"{', '.join(seen.serve['applications'])} RUNNING on {count(replicas, 'replica')}"]
         return ", ".join(parts + ([f"{count(checks, 'check')} passed"] if checks else []))
 
+    def _shrink(self, seen: Observation) -> None:
+        settings = self._run.settings
+        most = {**settings.sizes, **{group: limits[1] for group, limits in settings.limits.items()}}
+        smaller = {group: most[group] for group, size in seen.sizes.items() if size > most.get(group, size)}
+        if not smaller:
+            return
+        if self.autoscaling and (head := head_of(seen.pods)):
+            self.cluster.order({"autoscaling": autoscaling.paused(self.autoscaling)}, [head])
+        self.cluster.resize(smaller)
+        waiting = Waiting(self._run.world, self._run.limit(self.deadline))
+        while self.autoscaling and any(len(seen.group(group)) > size for group, size in smaller.items()):
+            waiting.go_on([Finding("shrinking", "a group has not yet shrunk", awaits="old pods")])
+            seen = Observation(self.cluster.pods(), [])
+
     def _sized(self, hold: bool = False) -> Json:
-        return capacity.sized(self.blueprint.serve, self.pinned, self._carried, hold)
+        return capacity.sized(self.blueprint.serve, self.pinned, self.carried, hold)
+
+    def _pin(self, floors: capacity.Counts, report: Json | None) -> None:
+        for application, found in capacity.to_pin(self.config, floors, report).items():
+            self.pinned[application] = {**self.pinned.get(application, {}), **found}
+        self.config = self._sized()
 
     def _adjust(self, seen: Observation, wanted: Expectation) -> Expectation:
         head, keeper = head_of(seen.pods), seen.head_agent.get("serve")
+        holding = autoscaling.holding(self.autoscaling, seen.sizes)
+        if head and seen.head_agent.get("autoscaling") not in (None, holding):
+            self.cluster.order({"autoscaling": holding}, [head])
         if not wanted.config or head is None or keeper is None:
             return wanted
         floors = capacity.floors(wanted.carried, seen.serve) if runs_config(seen, wanted.config) else {}
         if not self._held and capacity.lagging(floors, seen.serve):
-            for application, found in capacity.to_pin(self.config, floors, seen.serve).items():
-                self.pinned[application] = {**self.pinned.get(application, {}), **found}
-            self.config, self._held = self._sized(), True
+            self._pin(floors, seen.serve)
+            self._held = True
             wanted = replace(wanted, config=self.running)
         # Someone may have run `serve deploy` by hand, which the agent cannot see.
         overwritten = seen.serve is not None and not runs_config(seen, wanted.config) and not self._ordered

@@ -5,7 +5,7 @@ from dataclasses import replace
 from rayshift_hooks.cluster.generation import RayCluster
 from rayshift_hooks.cluster.world import World
 from rayshift_hooks.commands.run import load_hooks, new_context
-from rayshift_hooks.conventions import CLUSTER, GENERATION, JOB, MESHED_PORTS, Json, annotation_of, label_of
+from rayshift_hooks.conventions import CLUSTER, GENERATION, HEAD, JOB, MESHED_PORTS, Json, annotation_of, label_of
 from rayshift_hooks.decide import refusals
 from rayshift_hooks.decide.findings import has_ended
 from rayshift_hooks.errors import Failure
@@ -44,7 +44,11 @@ def obstacles(world: World, settings: Settings, state: State) -> list[str]:
     pods = world.kube.find("Pod", f"{CLUSTER}={world.name}")
     running = [pod for pod in pods if not has_ended(pod)]
     leaving = [pod for pod in running if label_of(pod, JOB) or label_of(pod, GENERATION) != beside]
-    found += refusals.small_quotas(world.kube.find("ResourceQuota"), settings.groups, leaving)
+    groups = settings.groups
+    if beside and settings.rollout.strategy == "rolling":
+        surges = [each.replicas if each.name == HEAD else settings.pace.spare(each.name) for each in groups]
+        groups = [replace(each, replicas=min(each.replicas, surge)) for each, surge in zip(groups, surges, strict=True)]
+    found += refusals.small_quotas(world.kube.find("ResourceQuota"), groups, leaving)
 
     volumes = [volume for pod in running if pod not in leaving for volume in pod["spec"].get("volumes", [])]
     in_use = {volume["persistentVolumeClaim"]["claimName"] for volume in volumes if "persistentVolumeClaim" in volume}

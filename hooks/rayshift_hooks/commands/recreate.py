@@ -1,19 +1,27 @@
 """rollout.strategy=recreate: the old pods go before the new ones come. The old objects stay, to start them again."""
 
+from rayshift_hooks.commands import pulling
 from rayshift_hooks.commands.run import Run
 from rayshift_hooks.commands.waiting import POLL_SECONDS
 from rayshift_hooks.conventions import name_of
-from rayshift_hooks.decide.findings import has_ended
+from rayshift_hooks.decide import autoscaling
+from rayshift_hooks.decide.blueprint import Blueprint
+from rayshift_hooks.decide.findings import has_ended, head_of
 from rayshift_hooks.errors import TimedOut
+from rayshift_node.contract import AUTOSCALING_FILE
 
 
-def make_room(run: Run) -> None:
+def make_room(run: Run, generation: str, blueprint: Blueprint) -> None:
     world, live = run.world, run.store.read().live
     if live is None:
         return
+    cluster = run.cluster(live)
+    pulling.pull(run, generation, blueprint, cluster.pods())
+    if wanted := cluster.stored(AUTOSCALING_FILE):
+        cluster.order({"autoscaling": autoscaling.paused(wanted)}, [pod for pod in [head_of(cluster.pods())] if pod])
     # Each pod leaves the Service at once, and ends when its requests in flight have.
-    run.cluster(live).resize(dict.fromkeys(live.sizes, 0))
-    while left := [pod for pod in run.cluster(live).pods() if not has_ended(pod)]:
+    cluster.resize(dict.fromkeys(live.least, 0))
+    while left := [pod for pod in cluster.pods() if not has_ended(pod)]:
         run.checkpoint()
         if world.clock.time() > run.deadline:
             raise TimedOut(f"out of time: {name_of(left[0])} is still finishing its requests. Raise rollout.timeout.")

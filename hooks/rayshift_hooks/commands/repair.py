@@ -11,7 +11,7 @@ from rayshift_hooks.decide.roles import send_away
 from rayshift_hooks.errors import ApiError
 from rayshift_hooks.routers.services import ServiceRouter
 from rayshift_hooks.state import CANDIDATE, LIVE, RETIRING, STANDBY, Generation, State
-from rayshift_node.contract import SERVE_FILE
+from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
 
 _KINDS = ("ConfigMap", "Secret", "Service", "Deployment", "PodDisruptionBudget", "Job")
 _ORDER_ATTEMPTS = 3
@@ -24,7 +24,7 @@ def repair(run: Run) -> State:
     found = [item for kind in _KINDS for item in run.world.kube.find(kind, f"{CLUSTER}={run.world.name}", True)]
     _adopt(run, found)
     _sweep(run, found)
-    if state.live and not stopped_for_a_candidate(run, state):
+    if state.live and not stopped_for_a_candidate(run, state) and not state.rolling:
         restore_live(run, state.live)
     hand_over(run)
     return run.store.read()
@@ -37,9 +37,9 @@ def stopped_for_a_candidate(run: Run, state: State) -> bool:
 def restore_live(run: Run, live: Generation) -> None:
     """Back to the sizes and the Serve config that it last passed the gate with."""
     cluster = run.cluster(live)
-    if restored := cluster.restore(live.sizes):
+    if restored := cluster.restore(live.least):
         run.world.report.line("repair", f"recreated {', '.join(restored)}")
-    cluster.resize(live.sizes)
+    cluster.resize(live.sizes, live.limits)
     for attempt in range(_ORDER_ATTEMPTS):
         if attempt:
             run.world.clock.sleep(1)
@@ -49,14 +49,18 @@ def restore_live(run: Run, live: Generation) -> None:
 
 
 def _obeys(live: RayCluster) -> bool:
-    """Orders it to stop shedding and to run its stored config. A head that starts later reads that by itself."""
+    """Orders it to stop shedding and to run its stored configs. A head that starts later reads those by itself."""
     pods = [pod for pod in staying(live.pods()) if address(pod)]
     deaf = live.order({"shed": False}, pods)
-    if (head := head_of(pods)) and (config := live.stored(SERVE_FILE)):
+    if head := head_of(pods):
         if (status := live.statuses([head]).get(name_of(head))) is None:
             return False
-        if status.get("serve") and status["serve"]["configId"] != config["config_id"]:
+        config = live.stored(SERVE_FILE) if status.get("serve") else {}
+        if config and config["config_id"] != status["serve"]["configId"]:
             deaf += live.order({"serve": config}, [head])
+        config = live.stored(AUTOSCALING_FILE) if status.get("autoscaling") else {}
+        if config and config != status["autoscaling"]:
+            deaf += live.order({"autoscaling": config}, [head])
     return not deaf
 
 

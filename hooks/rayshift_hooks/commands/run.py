@@ -10,6 +10,7 @@ from rayshift_hooks.cluster.jobs import OwnJob
 from rayshift_hooks.cluster.lease import Lease
 from rayshift_hooks.cluster.store import Store
 from rayshift_hooks.cluster.world import World
+from rayshift_hooks.commands.waiting import Limit
 from rayshift_hooks.decide.blueprint import EXCLUDE_HEAD
 from rayshift_hooks.extensions import Context, Hooks
 from rayshift_hooks.routers import Router, Routes
@@ -65,6 +66,16 @@ class Run:
             self.helm.check()
             self._asked_helm_at = self.world.clock.time()
 
+    def check_not_replaced(self) -> None:
+        """A checkpoint for work that goes on after Helm has given up."""
+        self.lease.keep()
+        self.helm.check_not_replaced()
+
+    def limit(self, deadline: float) -> Limit:
+        timeout = self.settings.rollout.timeout
+        advice = f"If it is only slow, raise rollout.timeout (now {timeout:g}s) and Helm's --timeout together."
+        return Limit(deadline, advice, self.checkpoint)
+
     def cluster(self, generation: Generation) -> RayCluster:
         return RayCluster(self.world, generation.name)
 
@@ -87,6 +98,7 @@ def routes_of(state: State) -> Routes:
         weight=candidate.weight if candidate and state.live else 0,
         leaving=tuple(each.name for each in state.generations.values() if each.live_since and each is not state.live),
         workers_only=tuple(each.name for each in state.generations.values() if EXCLUDE_HEAD in each.parts),
+        rolling=state.rolling is not None,
     )
 
 

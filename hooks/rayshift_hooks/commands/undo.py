@@ -8,26 +8,26 @@ from dataclasses import replace
 from rayshift_hooks.cluster import evidence
 from rayshift_hooks.cluster.jobs import retire_job_name
 from rayshift_hooks.cluster.sources import Templates
-from rayshift_hooks.commands import repair
+from rayshift_hooks.commands import repair, roll_out
 from rayshift_hooks.commands.run import Run, routes_of
 from rayshift_hooks.commands.waiting import Limit, wait_until_fit
 from rayshift_hooks.conventions import timestamp
 from rayshift_hooks.decide import roles
 from rayshift_hooks.decide.gate import Expectation
-from rayshift_hooks.errors import ApiError, Failure
+from rayshift_hooks.errors import ApiError, Failure, Unwanted
 from rayshift_hooks.extensions import Context
 from rayshift_hooks.state import CANDIDATE, FORMAT, RETIRING, Generation, State
 from rayshift_node.contract import SERVE_FILE
 
 
 def can_switch_back(run: Run, previous: str | None) -> bool:
-    """`recreate` has no standby, but what it stopped is safe until it has a retire Job."""
+    """`recreate` and `rolling` have no standby, but what they stopped is safe until it has a retire Job."""
     if previous is None:
         return True
     kept = run.store.read().generations.get(previous)
     if kept is None or kept.role != RETIRING:
         return kept is not None
-    return run.settings.rollout.strategy == "recreate" and run.world.get("Job", retire_job_name(kept)) is None
+    return run.settings.rollout.strategy != "blueGreen" and run.world.get("Job", retire_job_name(kept)) is None
 
 
 def switch_back(run: Run, name: str, previous: str | None) -> None:
@@ -45,6 +45,16 @@ def switch_back(run: Run, name: str, previous: str | None) -> None:
 def clean_up(run: Run, failure: Failure, templates: Templates, context: Context) -> Failure:
     """Returns the failure to report. Trouble here is only mentioned, so that it cannot hide the cause."""
     report = run.world.report
+    rolled = None
+    with only_mentioning_trouble(run):
+        if rolled := run.store.read().rolling:
+            report.line("undo", f"walking back, because: {str(failure).splitlines()[0]}")
+            evidence.save(run.world, rolled.name, run.cluster(rolled).pods(), str(failure))
+    try:
+        if rolled:
+            roll_out.walk_back(run)
+    except Unwanted:
+        return failure  # the later action takes the roll from here
     with only_mentioning_trouble(run):
         _take_traffic_back(run)
     for problem in run.hooks.notify("failed", replace(context, error=report.redact(str(failure)))):
@@ -54,10 +64,10 @@ def clean_up(run: Run, failure: Failure, templates: Templates, context: Context)
             return failure  # uninstalled: the garbage collector does the rest
         state = run.store.read()
         if recorded_verdict(run, state):
-            if state.live and run.settings.rollout.strategy == "recreate":
+            if state.live and run.settings.rollout.strategy != "blueGreen":
                 _start_again(run, state.live)
         elif state.format <= FORMAT or run.rollback:
-            _put_back(run, failure)
+            _put_back(run, failure, has_evidence=rolled is not None)
     # Last: a retry that found them gone before the verdict was recorded would blame their absence.
     with only_mentioning_trouble(run):
         if run.helm.is_latest():
@@ -101,15 +111,16 @@ def _take_traffic_back(run: Run) -> None:
         run.route(run.store.change(take_weights))
 
 
-def _put_back(run: Run, failure: Failure) -> None:
+def _put_back(run: Run, failure: Failure, has_evidence: bool) -> None:
     world, rollout, before = run.world, run.settings.rollout, run.store.read()
     candidate = next(iter(before.with_role(CANDIDATE)), None)
     suspect = candidate or before.live
     # An earlier action, with another strategy, may have stopped it.
     stopped = repair.stopped_for_a_candidate(run, before) or bool(before.live and run.cluster(before.live).is_stopped())
-    if candidate is None and before.live:
+    stopped |= before.rolling is not None
+    if before.live and (candidate is None or (candidate.level is not None and not stopped)):
         repair.restore_live(run, before.live)  # at once, as users' requests are meeting the change
-    if suspect:
+    if suspect and not has_evidence:
         evidence.save(world, suspect.name, run.cluster(suspect).pods(), str(failure))
     now, keep = world.clock.time(), bool(rollout.keep_failed) and not stopped
 
@@ -146,6 +157,6 @@ def _put_back(run: Run, failure: Failure) -> None:
 def _start_again(run: Run, live: Generation) -> None:
     repair.restore_live(run, live)
     cluster, clock = run.cluster(live), run.world.clock
-    wanted = Expectation(live.sizes, cluster.stored(SERVE_FILE), since=clock.time(), scheduling_timeout=math.inf)
+    wanted = Expectation(live.least, cluster.stored(SERVE_FILE), clock.time(), math.inf, most=live.most)
     limit = Limit(run.deadline, f"{live.name} is still starting again.", run.checkpoint)
     wait_until_fit(run.world, cluster, wanted, limit)

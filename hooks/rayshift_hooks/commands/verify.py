@@ -26,7 +26,7 @@ def verify(world: World, router: Router, release: str) -> None:
     if ownerless := [f"{item['kind']} {name_of(item)}" for item in _made_for(world, live.name) if not _is_owned(item)]:
         raise Failure(f"{', '.join(ownerless)}: no ownerReference, so an uninstall would leave them running. {_FIX}")
     cluster, now = RayCluster(world, live.name), world.clock.time()
-    wanted = Expectation(live.sizes, cluster.stored(SERVE_FILE), since=now, scheduling_timeout=_PATIENCE_SECONDS)
+    wanted = Expectation(live.least, cluster.stored(SERVE_FILE), now, _PATIENCE_SECONDS, most=live.most)
     seen = wait_until_fit(world, cluster, wanted, Limit(now + _PATIENCE_SECONDS, _FIX))
     if unrouted := ServiceRouter(world).astray(Routes(live.name)):
         raise Failure(f"the Service {', '.join(unrouted)} does not select the live generation, {live.name}. {_FIX}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from rayshift_hooks.cluster import evidence
 from rayshift_hooks.cluster.generation import RayCluster
 from rayshift_hooks.cluster.world import World
+from rayshift_hooks.conventions import duration
 from rayshift_hooks.decide import gate
 from rayshift_hooks.decide.findings import Finding, Observation
 from rayshift_hooks.errors import Failure, TimedOut
@@ -27,6 +28,51 @@ class Limit:
     checkpoint: Callable[[], None] = lambda: None
 
 
+class Waiting:
+    """One wait. With a `cluster`, a failure is looked into."""
+
+    def __init__(self, world: World, limit: Limit, cluster: RayCluster | None = None) -> None:
+        self._world = world
+        self._limit = limit
+        self._cluster = cluster
+        self._began = world.clock.time()
+        self._first_seen: dict[str, float] = {}
+        self._silence = _FIRST_MENTION_SECONDS
+        self._mention_at = self._began + self._silence
+
+    @property
+    def seconds(self) -> float:
+        return self._world.clock.time() - self._began
+
+    def go_on(self, findings: list[Finding], wanted: gate.Expectation | None = None) -> None:
+        """Sleeps until the next look, or raises."""
+        now, first = self._world.clock.time(), findings[0]
+        self._first_seen = {finding.key: self._first_seen.get(finding.key, now) for finding in findings}
+        for finding in findings:
+            if finding.patience is not None and now - self._first_seen[finding.key] >= finding.patience:
+                raise self._verdict(finding, wanted)
+        if now >= self._limit.deadline:
+            warnings = evidence.warnings(self._world, self._cluster.name) if self._cluster else []
+            raise TimedOut("\n".join([f"out of time: {_sentence(first)}", *warnings[-1:], self._limit.advice]))
+        if now >= self._mention_at:
+            times = f"{duration(now - self._first_seen[first.key])} so far, {duration(self._limit.deadline - now)} left"
+            self._world.report.phase("wait", f"for {first.awaits} ({times}): {first.text}")
+            self._silence = min(2 * self._silence, _LONGEST_SILENCE_SECONDS)
+            self._mention_at = now + self._silence
+        self._world.clock.sleep(POLL_SECONDS)
+        self._limit.checkpoint()
+
+    def _verdict(self, finding: Finding, wanted: gate.Expectation | None) -> Failure:
+        if self._cluster and wanted:
+            # A process that the kernel killed shows only as a crash, so ask every agent before blaming the code.
+            closer_look = gate.judge(self._cluster.observe(serve=False, every_agent=True), wanted)
+            finding = next((each for each in closer_look if each.key.endswith(" memory")), finding)
+        text = _sentence(finding)
+        if finding.log_of:
+            text += "\n" + evidence.last_words(self._world, *finding.log_of)
+        return Failure(text) if finding.patience == 0 else TimedOut(text)
+
+
 def wait_until_fit(
     world: World,
     cluster: RayCluster,
@@ -35,12 +81,9 @@ def wait_until_fit(
     adjust: Callable[[Observation, gate.Expectation], gate.Expectation] = lambda _, wanted: wanted,
 ) -> Observation:
     """`adjust` may act on what was seen, and returns what to expect from then on."""
-    clock = world.clock
-    first_seen: dict[str, float] = {}
-    silence = _FIRST_MENTION_SECONDS
-    mention_at, every_agent_at = clock.time() + silence, 0.0
+    clock, waiting, every_agent_at = world.clock, Waiting(world, limit, cluster), 0.0
+    limit.checkpoint()
     while True:
-        limit.checkpoint()
         every_agent = clock.time() >= every_agent_at
         seen = cluster.observe(serve=bool(wanted.config), every_agent=every_agent)
         if every_agent_at == 0:
@@ -48,38 +91,9 @@ def wait_until_fit(
         if every_agent:
             every_agent_at = clock.time() + _EVERY_AGENT_SECONDS
         wanted = adjust(seen, wanted)
-        findings = gate.judge(seen, wanted)
-        if not findings:
+        if not (findings := gate.judge(seen, wanted)):
             return seen
-
-        now = clock.time()
-        first_seen = {finding.key: first_seen.get(finding.key, now) for finding in findings}
-        for finding in findings:
-            if finding.patience is not None and now - first_seen[finding.key] >= finding.patience:
-                raise _verdict(world, cluster, wanted, finding)
-        if now >= limit.deadline:
-            raise _timeout(world, cluster, findings, limit.advice)
-        if now >= mention_at:
-            world.report.line("wait", findings[0].text)
-            silence = min(2 * silence, _LONGEST_SILENCE_SECONDS)
-            mention_at = now + silence
-        clock.sleep(POLL_SECONDS)
-
-
-def _verdict(world: World, cluster: RayCluster, wanted: gate.Expectation, finding: Finding) -> Failure:
-    # A process that the kernel killed shows only as a crash, so ask every agent before blaming the code.
-    closer_look = gate.judge(cluster.observe(serve=False, every_agent=True), wanted)
-    finding = next((each for each in closer_look if each.key.endswith(" memory")), finding)
-    text = _sentence(finding)
-    if finding.log_of:
-        text += "\n" + evidence.last_words(world, *finding.log_of)
-    return Failure(text) if finding.patience == 0 else TimedOut(text)
-
-
-def _timeout(world: World, cluster: RayCluster, findings: list[Finding], advice: str) -> Failure:
-    return TimedOut(
-        "\n".join([f"out of time: {_sentence(findings[0])}", *evidence.warnings(world, cluster.name)[-1:], advice])
-    )
+        waiting.go_on(findings, wanted)
 
 
 def _sentence(finding: Finding) -> str:

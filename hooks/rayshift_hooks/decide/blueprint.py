@@ -13,7 +13,7 @@ from rayshift_hooks import conventions
 from rayshift_hooks.conventions import HEAD, RAY_CONTAINER, Json, annotation_of, digest
 from rayshift_hooks.decide import ray_flags, resources, serve_config
 from rayshift_hooks.errors import Failure
-from rayshift_node.contract import REDIS_ADDRESS_ENV, SPEC_ENV, NodeSpec
+from rayshift_node.contract import AUTOSCALING_ENV, REDIS_ADDRESS_ENV, SPEC_ENV, NodeSpec
 
 RESTART_ON = "rollout.restartOn"
 EXCLUDE_HEAD = "serve.excludeHead"
@@ -83,6 +83,10 @@ class Blueprint:
     @property
     def uses_redis(self) -> bool:
         return REDIS_ADDRESS_ENV in variables(self.groups[HEAD].pod["spec"])
+
+    @property
+    def autoscales(self) -> bool:
+        return AUTOSCALING_ENV in variables(self.groups[HEAD].pod["spec"])
 
     def requests(self, sizes: dict[str, int]) -> resources.Amounts:
         return resources.total(

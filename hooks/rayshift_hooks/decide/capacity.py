@@ -10,6 +10,7 @@ from rayshift_hooks.decide import serve_config
 # Application and deployment, to replicas.
 Counts = dict[tuple[str, str], int]
 Pinned = dict[str, dict[str, Json]]
+_SIZES = ("min_replicas", "initial_replicas", "max_replicas")
 
 
 def deployed(details: Json | None) -> Iterator[tuple[tuple[str, str], Json]]:
@@ -83,6 +84,17 @@ def sized(config: Json, pinned: Pinned, counts: Counts, hold: bool = False) -> J
             if hold:
                 scaling["min_replicas"] = start
     return serve_config.with_id(result)
+
+
+def at_percent(config: Json, counts: Counts, percent: float) -> Json:
+    """For a roll. Autoscaled deployments are held at `counts`, as Serve would take a percent of their limits."""
+    if not config:
+        return {}
+    result = copy.deepcopy(config)
+    for key, entry in _autoscaled(result):
+        if counts.get(key):
+            entry["autoscaling_config"].update(dict.fromkeys(_SIZES, counts[key]))
+    return serve_config.with_id({**result, "target_capacity": percent})
 
 
 def _autoscaled(config: Json) -> Iterator[tuple[tuple[str, str], Json]]:

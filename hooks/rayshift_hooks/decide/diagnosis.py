@@ -44,6 +44,14 @@ def pod_findings(
             yield from _waiting(pod, status)
 
 
+def pulling(pod: Json) -> Iterator[Finding]:
+    """For a pod that is only there to pull its images."""
+    statuses = pod["status"].get("containerStatuses", [])
+    if not statuses:
+        yield Finding("pulling", f"{name_of(pod)} has not yet started", awaits="an image")
+    yield from (finding for status in statuses for finding in _waiting(pod, status) if finding.awaits == "an image")
+
+
 def out_of_memory(pod: Json, container: str = RAY_CONTAINER) -> Finding:
     group = label_of(pod, GROUP)
     spec = next(each for each in containers(pod["spec"]) if each["name"] == container)
@@ -90,12 +98,14 @@ def _unscheduled(group: str, pods: list[Json], size: int, patience: float) -> It
     )
     short_of_gpus = any(resources.is_gpu(name) for name in re.findall(r"Insufficient ([\w./-]+\w)", reason))
     free = count(resources.gpus(need), "GPU") if short_of_gpus else resources.describe(need)
-    advice = f"Free {free}, or set rollout.strategy=recreate." if "Insufficient" in reason else "Add a node that fits."
+    way_out = "set rollout.strategy=rolling (with rollout.maxUnavailable=1 if there is no spare at all)"
+    advice = f"Free {free}, or {way_out}." if "Insufficient" in reason else "Add a node that fits."
     yield Finding(
         f"{group} pending",
-        f"group {group}: {len(pending)} of {count(size, 'pod')} Pending ({reason})",
+        f"group {group}: {len(pending)} of {count(max(size, len(pods)), 'pod')} Pending ({reason})",
         patience,
         f"{advice} If nodes are on their way, raise rollout.schedulingTimeout.",
+        awaits="a node",
     )
 
 
@@ -134,7 +144,11 @@ def _waiting(pod: Json, status: Json) -> Iterator[Finding]:
             f"group {group}: cannot pull the image {status['image']} ({reason}: {cause})",
             0 if hopeless else _KUBELET_RETRY_SECONDS,
             "Check its name and tag, and imagePullSecrets.",
+            awaits="an image",
         )
+    elif reason == "ContainerCreating":
+        text = f"group {group}: {name_of(pod)} is pulling {status['image']}, or mounting its volumes"
+        yield Finding(f"{group} pulling", text, awaits="an image")
     elif reason in _MISCONFIGURED:
         text = f"group {group}: container {status['name']} cannot start: {message}"
         yield Finding(f"{group} config", text, _KUBELET_RETRY_SECONDS)

@@ -17,6 +17,8 @@ class Finding:
     advice: str = ""
     # The pod and container whose log explains it.
     log_of: tuple[str, str] | None = None
+    # What a wait for its end is for.
+    awaits: str = "Ray"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Observation:
     @property
     def oom_kills(self) -> dict[str, int]:
         return {pod: status["oomKills"] for pod, status in self.agents.items()}
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {label_of(each, GROUP): each["spec"]["replicas"] for each in self.deployments}
 
     def group(self, name: str) -> list[Json]:
         return [pod for pod in staying(self.pods) if label_of(pod, GROUP) == name]

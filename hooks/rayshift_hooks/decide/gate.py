@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from rayshift_hooks.conventions import GROUP, HEAD, TAKES_REQUESTS, Json, count, label_of, name_of, without_colours
-from rayshift_hooks.decide import capacity, diagnosis
+from rayshift_hooks.decide import capacity, diagnosis, offers
 from rayshift_hooks.decide.findings import Finding, Observation, address, holds, staying
 
 _SAYS_NOTHING = re.compile(r"Traceback \(most recent|ray::.*\(pid=|^The above exception|^During handling")
@@ -30,6 +30,10 @@ class Expectation:
     earlier_oom_kills: dict[str, int] = field(default_factory=dict)
     # While it has traffic, the first replica that fails on the new config is one too many.
     has_traffic: bool = False
+    # How far autoscaled groups may grow beyond their sizes.
+    most: dict[str, int] = field(default_factory=dict)
+    # Replicas that must run. A change of Serve's target_capacity leaves an application RUNNING while they start.
+    at_least: capacity.Counts = field(default_factory=dict)
 
 
 def judge(seen: Observation, wanted: Expectation) -> list[Finding]:
@@ -39,10 +43,10 @@ def judge(seen: Observation, wanted: Expectation) -> list[Finding]:
         *diagnosis.other_versions(seen),
         *diagnosis.pod_findings(seen, wanted.sizes, wanted.since, wanted.scheduling_timeout),
     ]
-    findings += _joined(seen, wanted)
-    if wanted.config:
-        findings += _serve(seen, wanted)
-    return findings or list(_endpoints(seen, wanted))
+    lacking = [*_joined(seen, wanted), *(_serve(seen, wanted) if wanted.config else ())]
+    if wanted.most and not lacking:  # pods that the autoscaler has added beyond the need may take their time
+        findings = [finding for finding in findings if finding.patience == 0]
+    return [*findings, *lacking] or list(_endpoints(seen, wanted))
 
 
 def pods_that_must_stay(seen: Observation, sizes: dict[str, int]) -> int | None:
@@ -53,11 +57,11 @@ def pods_that_must_stay(seen: Observation, sizes: dict[str, int]) -> int | None:
     """
     workers = [node for group in sizes if group != HEAD for pod in seen.group(group) if (node := seen.node_of(pod))]
     head = next((seen.node_of(pod) for pod in seen.group(HEAD)), None)
-    if not seen.serve or not workers or not head:
+    if not seen.serve or len(sizes) == 1 or not head:
         return None
     fewest = 0
     for name, need in _demand(seen.serve, {}).items():
-        largest = max(node["resources_total"].get(name, 0) for node in workers)
+        largest = max((node["resources_total"].get(name, 0) for node in workers), default=0)
         if largest:
             fewest = max(fewest, math.ceil(round((need - head["resources_total"].get(name, 0)) / largest, 6)))
     for _, deployment in capacity.deployed(seen.serve):
@@ -98,12 +102,21 @@ def _serve(seen: Observation, wanted: Expectation) -> Iterator[Finding]:
     yield from _room(seen, wanted)
     for name in declared:
         yield from _application(name, reported.get(name), wanted)
+    yield from _replicas(seen, wanted)
+
+
+def _replicas(seen: Observation, wanted: Expectation) -> Iterator[Finding]:
     floors = capacity.floors(wanted.carried, seen.serve)
     for (application, name), deployment in capacity.deployed(seen.serve):
-        have, floor = capacity.running(deployment), floors.get((application, name), 0)
-        if have < floor:
+        key, have = f"floor {application} {name}", capacity.running(deployment)
+        if have < (least := wanted.at_least.get((application, name), 0)):
+            if "failed to start" in deployment["message"]:
+                yield Finding(key, f"deployment {name} of {application} failed: {_gist(deployment['message'])}", 0)
+            text = f"deployment {name} of {application} has {have} of {count(least, 'replica')}"
+            yield Finding(key, text, advice=_gist(deployment["message"]), awaits="a replica")
+        elif have < (floor := floors.get((application, name), 0)):
             text = f"deployment {name} of {application} has {have} of the {count(floor, 'replica')} that live needs"
-            yield Finding(f"floor {application} {name}", text, advice="Add capacity, or lower rollout.minCapacity.")
+            yield Finding(key, text, advice="Add capacity, or lower rollout.minCapacity.", awaits="a replica")
 
 
 def runs_config(seen: Observation, config: Json) -> bool:
@@ -135,18 +148,20 @@ def _application(name: str, report: Json | None, wanted: Expectation) -> Iterato
     ]
     said = next((each["message"] for each in unhealthy.values() if each["message"]), report["message"])
     text = f"application {name} is {report['status']}" + (f" ({', '.join(progress)})" if progress else "")
-    yield Finding(f"app {name}", text, advice=f"Serve says: {_gist(said)}" if said else "")
+    yield Finding(f"app {name}", text, advice=f"Serve says: {_gist(said)}" if said else "", awaits="a replica")
 
 
 def _room(seen: Observation, wanted: Expectation) -> Iterator[Finding]:
     """Serve waits for ever for resources that the groups will never have. Say so as soon as that is certain."""
     offered: Counter[str] = Counter()
     largest: Counter[str] = Counter()
-    for group, size in wanted.sizes.items():
+    declared = offers.of_deployments([each for each in seen.deployments if label_of(each, GROUP) in wanted.most])
+    for group, size in {**wanted.sizes, **wanted.most}.items():
         node = next((node for pod in seen.group(group) if (node := seen.node_of(pod))), None)
-        if size and node is None:
+        if size and node is None and group not in declared:
             return
-        for name, value in node["resources_total"].items() if node and size else ():
+        each: Json = (node["resources_total"] if node else declared[group].resources) if size else {}
+        for name, value in each.items():
             offered[name] += value * size
             largest[name] = max(largest[name], value)
     for name, need in _demand(seen.serve, capacity.floors(wanted.carried, seen.serve)).items():
@@ -189,7 +204,7 @@ def _endpoints(seen: Observation, wanted: Expectation) -> Iterator[Finding]:
     serving = {proxy["node_ip"] for proxy in proxies if proxy["status"] in ("STARTING", "HEALTHY")}
     for pod in staying(seen.pods):
         should_be_ready = not wanted.config or label_of(pod, GROUP) == HEAD or address(pod) in serving
-        if should_be_ready and not holds(pod, "Ready"):
+        if should_be_ready and seen.node_of(pod) and not holds(pod, "Ready"):
             yield Finding(f"ready {name_of(pod)}", f"pod {name_of(pod)} is not Ready")
     chosen = [pod for pod in staying(seen.pods) if label_of(pod, TAKES_REQUESTS)]
     if chosen and not any(address(pod) in serving for pod in chosen):

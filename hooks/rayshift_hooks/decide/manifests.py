@@ -50,6 +50,26 @@ def workloads(cluster: str, generation: str, blueprint: Blueprint) -> list[Json]
     ]
 
 
+def autoscaler_rights(cluster: str, generation: str, blueprint: Blueprint, namespace: str) -> list[Json]:
+    """RBAC cannot limit a right to pods by their label, and a Deployment's pods have no names to list."""
+    workers = [conventions.deployment_name(generation, group) for group in blueprint.groups if group != HEAD]
+    if not blueprint.autoscales:
+        return []
+    rules = [
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "delete"]},
+        {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]},
+    ]
+    for resource, verb in (("deployments", "get"), ("deployments/scale", "patch")) if workers else ():
+        rules.append({"apiGroups": ["apps"], "resources": [resource], "resourceNames": workers, "verbs": [verb]})
+    account = blueprint.groups[HEAD].pod["spec"]["serviceAccountName"]
+    binding = {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": generation},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+    }
+    own = metadata(cluster, generation, generation)
+    return [{"kind": "Role", "metadata": own, "rules": rules}, {"kind": "RoleBinding", "metadata": own, **binding}]
+
+
 def disruption_budget(cluster: str, generation: str, min_available: int | None) -> Json:
     limit = {"maxUnavailable": 1} if min_available is None else {"minAvailable": min_available}
     return {
@@ -81,7 +101,8 @@ def _deployment(cluster: str, generation: str, name: str, group: GroupBlueprint,
     for variable, key in secrets.items():
         ray["env"].insert(0, {"name": variable, "valueFrom": {"secretKeyRef": {"name": generation, "key": key}}})
     if name == HEAD:
-        items = [{"key": contract.SERVE_FILE, "path": contract.SERVE_FILE}]
+        files = [contract.SERVE_FILE, *([contract.AUTOSCALING_FILE] if blueprint.autoscales else [])]
+        items = [{"key": file, "path": file} for file in files]
         pod["spec"].setdefault("volumes", []).append(
             {"name": _VOLUME, "configMap": {"name": generation, "items": items}}
         )

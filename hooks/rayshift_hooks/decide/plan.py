@@ -1,7 +1,7 @@
 """What a Helm action has to do, and why."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rayshift_hooks.conventions import digest
 from rayshift_hooks.decide import capacity, resources, serve_config
@@ -26,6 +26,8 @@ class Plan:
     changes: list[str]
     # What must be free beside what runs now.
     extra: resources.Amounts
+    # By strategy, where GPUs are at stake.
+    extra_gpus: dict[str, int] = field(default_factory=dict)
 
     def __str__(self) -> str:
         what = self.action.value
@@ -34,10 +36,19 @@ class Plan:
         more = len(self.changes) - _REASONS_SHOWN
         why = ", ".join(self.changes[:_REASONS_SHOWN] + ([f"and {more} more"] if more > 0 else []))
         needs = f"; needs {resources.describe(self.extra)}" if any(self.extra.values()) else ""
+        if self.extra_gpus:
+            needs += f"; extra GPUs: {', '.join(f'{name} {gpus}' for name, gpus in self.extra_gpus.items())}"
         return f"{what} ({why}){needs}" if why else what + needs
 
 
-def plan(blueprint: Blueprint, sizes: dict[str, int], state: State, rollback: bool = False) -> Plan:
+def plan(
+    blueprint: Blueprint,
+    sizes: dict[str, int],
+    state: State,
+    rollback: bool = False,
+    limits: dict[str, list[int]] | None = None,
+) -> Plan:
+    """`sizes`: those at which each group would start. `limits`: those of the groups that autoscale."""
     live = state.live
     reusable = [*state.with_role(LIVE), *state.with_role(STANDBY, CANDIDATE)]
     reusable += [generation for generation in state.with_role(FAILED) if generation.resumable]
@@ -46,12 +57,14 @@ def plan(blueprint: Blueprint, sizes: dict[str, int], state: State, rollback: bo
     if match is None:
         return Plan(Action.NEW, None, changes, blueprint.requests(sizes))
 
-    extra = blueprint.requests({group: max(size - match.sizes.get(group, 0), 0) for group, size in sizes.items()})
+    sizes = {group: size for group, size in sizes.items() if group not in (limits or {})}
+    extra = blueprint.requests({group: max(size - match.sizes.get(group, size), 0) for group, size in sizes.items()})
     if match is not live:
         return Plan(Action.REUSE, match, changes, extra)
     changes = [
         f"{name} {match.sizes.get(name)} to {size}" for name, size in sizes.items() if match.sizes.get(name) != size
     ]
+    changes += [f"{name} limits" for name, own in (limits or {}).items() if match.limits.get(name) != own]
     changes += ["serve.config"] if match.serve_digest != digest(blueprint.serve) else []
     return Plan(Action.IN_PLACE if changes else Action.NOTHING, match, changes, extra)
 

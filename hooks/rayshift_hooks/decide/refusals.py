@@ -25,7 +25,7 @@ def too_little_memory(groups: list[Group]) -> list[str]:
     for group in groups:
         head = group.name == HEAD
         limit = resources.limits(group.outline["containers"][0]).get("memory")
-        if limit and limit < _LEAST_MEMORY[head] and group.replicas:
+        if limit and limit < _LEAST_MEMORY[head] and (group.replicas or group.limits):
             found.append(
                 f"group {group.name} has too little memory: its limit is {resources.show('memory', limit)}, and Ray "
                 f"alone needs {resources.show('memory', Decimal(_LEAST_MEMORY[head]))}. "
@@ -73,7 +73,7 @@ def small_quotas(quotas: list[Json], groups: list[Group], leaving: list[Json]) -
             if need.get(name, 0) > free:
                 found.append(
                     f"the quota {name_of(quota)} leaves {resources.show(name, free)} of {name}, and the new generation "
-                    f"needs {resources.show(name, need[name])}. Raise the quota, or set rollout.strategy=recreate."
+                    f"needs {resources.show(name, need[name])}. Raise the quota, or set rollout.strategy=rolling."
                 )
     return found
 

@@ -22,7 +22,7 @@ def promote(state: State, name: str, job: str, now: float, rollout: Rollout) -> 
     previous = state.live
     if previous and previous.name == name:
         return
-    if previous and rollout.strategy == "recreate":
+    if previous and (rollout.strategy == "recreate" or state.generations[name].roll):
         send_away(previous, RETIRING, now, rollout)
     elif previous:
         send_away(previous, STANDBY, now + rollout.keep_previous, rollout)
@@ -48,6 +48,7 @@ def dismiss_candidates(state: State, now: float, rollout: Rollout, keep_for: flo
 
 def take_weight(generation: Generation) -> None:
     generation.weight, generation.cleared, generation.held, generation.counted = 0, 0, False, None
+    generation.roll = None
 
 
 def send_away(generation: Generation, role: str, at: float, rollout: Rollout) -> None:

@@ -27,15 +27,15 @@ def _target(deployment: Json, percent: float | None) -> int:
     config = deployment["deployment_config"]
     scaling = config.get("autoscaling_config")
     if not scaling:
-        return _share(config.get("num_replicas") or 0, percent)
+        return share_of(config.get("num_replicas") or 0, percent)
     least = scaling.get("min_replicas", 1)
     if deployment["status"] == "UPDATING" and scaling.get("initial_replicas") is not None:
         least = scaling["initial_replicas"]
     # Serve lists a replica as soon as it wants one, placed or not.
-    return max(_share(least, percent), sum(replica["state"] != "STOPPING" for replica in deployment["replicas"]))
+    return max(share_of(least, percent), sum(replica["state"] != "STOPPING" for replica in deployment["replicas"]))
 
 
-def _share(replicas: int, percent: float | None) -> int:
+def share_of(replicas: int, percent: float | None) -> int:
     """As Serve applies target_capacity."""
     if percent is None:
         return replicas

@@ -19,6 +19,9 @@ class Routes:
     # Generations whose head takes no Serve requests.
     workers_only: tuple[str, ...] = ()
 
+    # In a roll, the stable Service leads to the pods of both, and weights to a Service of each.
+    rolling: bool = False
+
     def serve_selector(self, generation: str) -> dict[str, str]:
         return {GENERATION: generation, **({TAKES_REQUESTS: "true"} if generation in self.workers_only else {})}
 

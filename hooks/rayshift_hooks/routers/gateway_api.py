@@ -37,12 +37,15 @@ class GatewayApiRouter:
         rules: list[Json] = copy.deepcopy(template["spec"]["rules"])
         stable = shared.stable_services(self._world, SERVE)
         service = shared.generation_service(self._world, routes, routes.candidate, SERVE, stable)
+        own = shared.generation_service(self._world, routes, routes.live if routes.rolling else None, SERVE, stable)
         if service and routes.weight:
             names = {name_of(each) for each in stable}
             for rule in (rule for rule in rules if rule.get("backendRefs")):
                 backends = rule["backendRefs"]
                 twins = [{**backend, "name": name_of(service)} for backend in backends]
-                rule["backendRefs"] = shared.split(
-                    backends, [each["name"] in names for each in backends], twins, routes.weight
-                )
+                is_stable = [each["name"] in names for each in backends]
+                backends = [
+                    {**each, "name": name_of(own)} if own and each["name"] in names else each for each in backends
+                ]
+                rule["backendRefs"] = shared.split(backends, is_stable, twins, routes.weight)
         return rules

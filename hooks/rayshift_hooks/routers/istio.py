@@ -46,12 +46,15 @@ class IstioRouter:
         rules: list[Json] = copy.deepcopy(template["spec"]["http"])
         stable = shared.stable_services(self._world, SERVE)
         host = self._host(routes, routes.candidate, SERVE, stable)
+        own = self._host(routes, routes.live, SERVE, stable) if routes.rolling else None
         if host and routes.weight:
             names = {name_of(service) for service in stable}
             for rule in (rule for rule in rules if "route" in rule):
                 twins = [_aimed_at(backend, host) for backend in rule["route"]]
                 is_stable = [_service_of(backend) in names for backend in rule["route"]]
-                rule["route"] = shared.split(rule["route"], is_stable, twins, routes.weight)
+                pairs = zip(rule["route"], is_stable, strict=True)
+                backends = [_aimed_at(backend, own) if own and ours else backend for backend, ours in pairs]
+                rule["route"] = shared.split(backends, is_stable, twins, routes.weight)
         return rules
 
     def _pinned(self, template: Json, routes: Routes) -> list[Json]:

@@ -1,7 +1,7 @@
 """The stable Services. Helm owns them, and leaves their selectors to us."""
 
 from rayshift_hooks.cluster.world import World
-from rayshift_hooks.conventions import GENERATION, HEAD, SERVICE, Json, label_of, name_of
+from rayshift_hooks.conventions import GENERATION, HEAD, ROLLING_TO, SERVICE, Json, label_of, name_of
 from rayshift_hooks.decide import manifests
 from rayshift_hooks.errors import ApiError
 from rayshift_hooks.routers import Routes
@@ -65,11 +65,14 @@ class ServiceRouter:
 
 
 def _selected(service: Json) -> str:
-    return str((service["spec"].get("selector") or {}).get(GENERATION, ""))
+    selector = service["spec"].get("selector") or {}
+    return str(selector.get(GENERATION) or selector.get(ROLLING_TO, ""))
 
 
 def _selector(service: Json, routes: Routes) -> dict[str, str] | None:
     role = label_of(service, SERVICE)
+    if role == "serve" and routes.rolling and routes.weight and routes.candidate:
+        return {ROLLING_TO: routes.candidate}
     generation = routes.candidate if role == _PREVIEW and routes.candidate else routes.live
     if generation is None:
         return None

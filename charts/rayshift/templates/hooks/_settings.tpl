@@ -54,6 +54,15 @@
           "template" (printf "%s-%s" $.fullname .template)
           "replicas" .replicas
           "outline" (dict "serviceAccountName" .pod.spec.serviceAccountName "containers" $containers "claims" (uniq $claims))) }}
+    {{- $group := last $groups }}
+    {{- range $key, $given := pick .own "maxSurge" "maxUnavailable" }}
+      {{- with include "rayshift.text" $given }}{{ $_ := set $group $key (atoi .) }}{{ end }}
+    {{- end }}
+    {{- if .limits }}
+      {{- $idle := include "rayshift.seconds" .own.idleTimeout | default (include "rayshift.seconds" $.values.autoscaling.idleTimeout) }}
+      {{- $_ := set (set $group "limits" .limits) "idleTimeout" (float64 $idle) }}
+      {{- $_ = set $.settings "maxPending" (include "rayshift.text" $.values.autoscaling.maxPending | atoi) }}
+    {{- end }}
   {{- end }}
   {{- $_ := set .settings "groups" $groups }}
 {{- end }}
@@ -75,8 +84,9 @@
 {{- define "rayshift.settings.rollout" -}}
   {{- $given := .values.rollout }}
   {{- $rollout := pick $given "strategy" "onDrainTimeout" "restartOn" "minCapacity" "weight" }}
-  {{- include "rayshift.integers" (list $rollout "minCapacity" "weight") }}
-  {{- $_ := set $rollout "restartToken" (include "rayshift.text" $given.restartToken) }}
+  {{- $_ := set (set $rollout "maxSurge" $given.maxSurge) "maxUnavailable" $given.maxUnavailable }}
+  {{- include "rayshift.integers" (list $rollout "minCapacity" "weight" "maxSurge" "maxUnavailable") }}
+  {{- $_ = set $rollout "restartToken" (include "rayshift.text" $given.restartToken) }}
   {{- range list "timeout" "keepFailed" "keepPrevious" "drainTimeout" }}
     {{- $_ = set $rollout . (include "rayshift.seconds" (get $given .) | float64) }}
   {{- end }}

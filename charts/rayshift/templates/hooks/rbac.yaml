@@ -46,6 +46,18 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
+  {{- if $chart.values.autoscaling.enabled }}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, create]
+  {{- /* The hooks use neither, but Kubernetes lets them grant the head only what they hold. */}}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  - apiGroups: [apps]
+    resources: [deployments/scale]
+    verbs: [patch]
+  {{- end }}
   {{- if $chart.values.istio.enabled }}
   - apiGroups: [networking.istio.io]
     resources: [virtualservices, destinationrules]

@@ -13,7 +13,7 @@ which reads and checks the values, and fills $chart with:
   files                                      {data, binaryData, items}: the ConfigMap and its volume
   extraObjects                               as maps
   groups                                     the head, then each worker group: {name, key, template, replicas,
-                                             settings, pod}
+                                             limits, settings, pod}
 */}}
 {{- define "rayshift.load" -}}
   {{- $root := .root }}
@@ -56,11 +56,14 @@ rollout:
   onDrainTimeout: delete
   restartOn: {secrets: [], configMaps: []}
   minCapacity: 100
+  maxSurge: 1
+  maxUnavailable: 0
   weight: 100
   steps: []
   maxErrorRate: 0.01
 services: {serve: {}, head: {}, preview: {}}
 auth: {enabled: true}
+autoscaling: {enabled: false, idleTimeout: 1m, maxPending: 3}
 gcsFaultTolerance: {enabled: false, passwordKey: password}
 istio: {enabled: false, gateways: [], serve: {hosts: []}, dashboard: {hosts: []}, client: {hosts: []}}
 httpRoute: {enabled: false}
@@ -155,15 +158,15 @@ common:
             "name" $name
             "key" (print "workerGroups." $name)
             "template" (print "group-" (include "rayshift.dnsLabel" (list $name 40)))
-            "replicas" (include "rayshift.text" $own.replicas | default "1" | atoi)
             "own" $own) }}
+      {{- include "rayshift.load.sizes" (list $ (last $groups)) }}
     {{- end }}
   {{- end }}
   {{- range $group := $groups }}
     {{- $settings := dict }}
     {{- $image := deepCopy $.values.image }}
     {{- range list $.values.common $group.own }}
-      {{- include "rayshift.merge" (list $settings (omit . "image" "replicas")) }}
+      {{- include "rayshift.merge" (list $settings (omit . "image" "replicas" "minReplicas" "maxReplicas" "idleTimeout" "maxSurge" "maxUnavailable")) }}
       {{- include "rayshift.image.merge" (list $image .image) }}
     {{- end }}
     {{- $_ := set $group "settings" (set $settings "image" $image) }}

@@ -71,14 +71,21 @@ spec:
     - {name: rayshift-shm, emptyDir: {medium: Memory}}
 {{- end }}
 
+{{/* (list $pod $part): adds a feature's env, volumeMounts and volumes. */}}
+{{- define "rayshift.ray.add" -}}
+  {{- include "rayshift.merge" (list (first (first .).spec.containers) (omit (last .) "volumes")) }}
+  {{- include "rayshift.merge" (list (first .).spec (pick (last .) "volumes")) }}
+{{- end }}
+
 {{/* (list $chart $group): sets $group.pod and $group.rayStartParams. */}}
 {{- define "rayshift.ray.pod" -}}
   {{- $group := index . 1 }}
   {{- $pod := include "rayshift.ray.base" . | fromYaml }}
   {{- if and (first .).values.gcsFaultTolerance.enabled (eq $group.key "head") }}
-    {{- $redis := include "rayshift.ray.redis" (first .).values.gcsFaultTolerance | fromYaml }}
-    {{- include "rayshift.merge" (list (first $pod.spec.containers) (omit $redis "volumes")) }}
-    {{- include "rayshift.merge" (list $pod.spec (pick $redis "volumes")) }}
+    {{- include "rayshift.ray.add" (list $pod (include "rayshift.ray.redis" (first .).values.gcsFaultTolerance | fromYaml)) }}
+  {{- end }}
+  {{- if (first .).values.autoscaling.enabled }}
+    {{- include "rayshift.ray.add" (list $pod (include "rayshift.ray.autoscaling" . | fromYaml)) }}
   {{- end }}
   {{- include "rayshift.pod.apply" (list (index . 0) $pod $group.settings) }}
   {{- $ray := first $pod.spec.containers }}

@@ -12,6 +12,10 @@
     {{- if $rollout.steps }}
       rollout.steps: they need two clusters at once, and rollout.strategy=recreate runs one. Use blueGreen, or remove the steps.
     {{- end }}
+  {{- else if eq $rollout.strategy "rolling" }}
+    {{- if or (lt $weight 100) $rollout.steps }}
+      rollout.weight, rollout.steps: with rollout.strategy=rolling, traffic follows capacity. Use blueGreen, or remove them.
+    {{- end }}
   {{- else if not $splits }}
     {{- if and (gt $weight 0) (lt $weight 100) }}
       rollout.weight: a Service cannot split off {{ $weight }}% of its traffic. {{ $router }}, or use 0 (preview only) or 100.

@@ -1,0 +1,69 @@
+{{/* (list $chart $group): what Ray's autoscaler needs in a pod. Only the head gets a token, at a path of its own. */}}
+{{- define "rayshift.ray.autoscaling" -}}
+{{- $group := last . -}}
+env:
+  - {name: RAY_CLOUD_INSTANCE_ID, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+  - {name: RAY_NODE_TYPE_NAME, value: {{ include "rayshift.json" $group.name }}}
+{{- if eq $group.key "head" }}
+  - {name: RAYSHIFT_AUTOSCALING, value: "1"}
+volumeMounts:
+  - {name: rayshift-kube, mountPath: /rayshift/kube, readOnly: true}
+volumes:
+  - name: rayshift-kube
+    projected:
+      sources:
+        - serviceAccountToken: {path: token}
+        - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+{{- end }}
+{{- end }}
+
+{{/* (list $chart $group): sets the group's replicas and, if it autoscales, its limits. */}}
+{{- define "rayshift.load.sizes" -}}
+  {{- $group := last . }}
+  {{- $least := include "rayshift.text" $group.own.minReplicas }}
+  {{- $most := include "rayshift.text" $group.own.maxReplicas }}
+  {{- $usual := max 1 (atoi $least) }}
+  {{- if and (first .).values.autoscaling.enabled $most }}
+    {{- $_ := set $group "limits" (list (atoi $least) (atoi $most)) }}
+    {{- $usual = atoi $least }}
+  {{- end }}
+  {{- $_ := set $group "replicas" (include "rayshift.text" $group.own.replicas | default (toString $usual) | atoi) }}
+{{- end }}
+
+{{- define "rayshift.validate.autoscaling" -}}
+  {{- $autoscaling := .values.autoscaling }}
+  {{- $durations := dict "autoscaling" $autoscaling.idleTimeout }}
+  {{- if and $autoscaling.enabled (eq (first .groups).pod.spec.serviceAccountName "default") }}
+    autoscaling.enabled: the head's ServiceAccount gets the right to delete pods, and every pod may use "default". Set serviceAccount.create=true, or name another.
+  {{- end }}
+  {{- if lt (include "rayshift.text" $autoscaling.maxPending | atoi) 1 }}
+    autoscaling.maxPending: with 0, no pod could ever be added. Use 1 or more.
+  {{- end }}
+  {{- range rest .groups }}
+    {{- $_ := set $durations .key .own.idleTimeout }}
+    {{- if .limits }}
+      {{- if lt (last .limits) (max 1 (first .limits)) }}
+        {{ .key }}.maxReplicas: it is {{ last .limits }}. Use at least 1, and at least minReplicas.
+      {{- else if or (lt .replicas (first .limits)) (gt .replicas (last .limits)) }}
+        {{ .key }}.replicas: {{ .replicas }} is outside minReplicas and maxReplicas. Change it, or leave it out.
+      {{- end }}
+    {{- else if and $autoscaling.enabled (include "rayshift.text" .own.minReplicas) }}
+      {{ .key }}.minReplicas: a group autoscales only with maxReplicas. Set that too, or use replicas.
+    {{- end }}
+  {{- end }}
+  {{- range $key, $given := $durations }}
+    {{- if and (include "rayshift.text" $given) (not (include "rayshift.seconds" $given)) }}
+      {{ $key }}.idleTimeout: {{ toJson $given }} is not a duration. Write seconds (600), or use units (90s, 10m).
+    {{- end }}
+  {{- end }}
+  {{- $rollout := .values.rollout }}
+  {{- if eq $rollout.strategy "rolling" }}
+    {{- range rest .groups }}
+      {{- $surge := include "rayshift.text" .own.maxSurge | default (include "rayshift.text" $rollout.maxSurge) | atoi }}
+      {{- $given := include "rayshift.text" .own.maxUnavailable | default (include "rayshift.text" $rollout.maxUnavailable) | atoi }}
+      {{- if not (or $surge $given) }}
+        {{ .key }}: with maxSurge and maxUnavailable both 0, no pod could move. Raise one, here or in rollout.
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}

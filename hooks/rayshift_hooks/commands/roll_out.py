@@ -1,0 +1,148 @@
+"""How a cutover begins a rolling upgrade, leads it to the final gate, and walks it back."""
+
+from dataclasses import replace
+
+from rayshift_hooks.commands import pulling, repair
+from rayshift_hooks.commands.canary import Canary
+from rayshift_hooks.commands.gating import Gate
+from rayshift_hooks.commands.rolling import Roll
+from rayshift_hooks.commands.run import Run
+from rayshift_hooks.commands.side import Side
+from rayshift_hooks.commands.waiting import Limit
+from rayshift_hooks.conventions import HEAD, digest
+from rayshift_hooks.decide import capacity, ladder, offers, resources, roles
+from rayshift_hooks.decide.blueprint import Blueprint
+from rayshift_hooks.decide.canary import Tally
+from rayshift_hooks.decide.findings import Observation
+from rayshift_hooks.decide.ladder import Ladder
+from rayshift_hooks.errors import ApiError, Failure, Unwanted
+from rayshift_hooks.extensions import Context
+from rayshift_hooks.state import Generation, State
+from rayshift_node.contract import SERVE_FILE
+
+
+def shape_of(run: Run, blueprint: Blueprint) -> str:
+    """A roll can be resumed only towards the same sizes."""
+    return digest([blueprint.hash, blueprint.serve, run.settings.sizes, run.settings.limits])
+
+
+def live_ladder(run: Run, live: Generation) -> tuple[Ladder, list[ladder.Demand]]:
+    cluster = run.cluster(live)
+    seen = cluster.observe(serve=True)
+    demands = ladder.demands(seen.serve, capacity.carried(seen.serve))
+    return ladder.build(cluster.sizes(), offers.of_deployments(seen.deployments), demands, {}), demands
+
+
+def extra_gpus(run: Run, live: Generation, blueprint: Blueprint, sizes: dict[str, int]) -> dict[str, int]:
+    """By strategy. The new replicas are not known yet, and are taken to be like live's."""
+    if not (whole := resources.gpus(blueprint.requests(sizes))):
+        return {}
+    old, demands = live_ladder(run, live)
+    new = ladder.build(sizes, offers.of_blueprint(blueprint), demands, {})
+    held = old.gpus_at(old.top) + old.gpus.get(HEAD, 0)
+    rolling = ladder.extra_gpus(new, old, run.settings.pace)
+    return {"blueGreen": whole, "rolling": rolling, "recreate": max(whole - held, 0)}
+
+
+def make_way(run: Run, blueprint: Blueprint, reused: Generation | None) -> None:
+    """Walks back a roll that an earlier action left, unless this one can finish it."""
+    left = run.store.read().rolling
+    if left is None or left.roll is None:
+        return
+    same = reused is not None and reused.name == left.name and left.roll["shape"] == shape_of(run, blueprint)
+    if same and run.settings.rollout.strategy == "rolling":
+        return
+    run.world.report.phase("undo", f"walking back the roll to {left.name}, which an earlier action left")
+    walk_back(run)
+    if run.store.read().rolling:
+        now = run.world.clock.time()
+        run.store.change(lambda state: roles.dismiss_candidates(state, now, run.settings.rollout))
+    repair.repair(run)
+
+
+def roll_out(run: Run, gate: Gate, context: Context) -> None:
+    candidate = run.store.read().generations[gate.cluster.name]
+    if candidate.roll is None:
+        candidate = _begin(run, gate, candidate)
+    roll = Roll(run, candidate, run.limit(run.deadline))
+    gate.take_over(roll.new.ladder.rungs[-1].pods, roll.new.ladder.counts())
+    canary = Canary(run, gate, replace(context, candidate=gate.cluster.target()))
+    counted, checked = canary.counters(), False
+
+    def check(seen: Observation) -> None:
+        nonlocal checked
+        if not checked:
+            run.hooks.run("gate", replace(context, candidate=gate.cluster.target(seen.pods)))
+        checked = True
+
+    def judge(weight: int) -> None:
+        nonlocal counted
+        before, counted = counted, canary.counters()
+        try:
+            canary.judge(weight, Tally.between(before, counted))
+        except Failure:
+            roll.distrust()
+            raise
+
+    roll.forward(check, judge)
+
+
+def walk_back(run: Run) -> None:
+    """Returns with the roll still in the state if live could not grow back. Raises if a later action has begun."""
+    candidate = run.store.read().rolling
+    if candidate is None:
+        return
+    deadline = run.world.clock.time() + run.settings.rollout.timeout
+    limit = Limit(deadline, "Live is still growing back.", run.check_not_replaced)
+    try:
+        limit.checkpoint()
+        Roll(run, candidate, limit).back()
+    except Unwanted:
+        raise
+    except (Failure, ApiError) as failure:
+        if isinstance(failure, ApiError) and not failure.refused:
+            raise
+        run.world.report.warning(f"cannot walk back in steps, so all traffic goes back at once: {failure}")
+        return
+
+    def end(state: State) -> State:
+        state.generations[candidate.name].roll, state.generations[candidate.name].weight = None, 0
+        return state
+
+    run.route(run.store.change(end))
+
+
+def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
+    """With its head alone the candidate imports its applications, and tells what their replicas need."""
+    settings, live = run.settings, run.store.read().live
+    assert live is not None
+    pulling.pull(run, candidate.name, gate.blueprint, run.cluster(live).pods())
+    if candidate.level:  # it was kept, and may be loading a model
+        seen = gate.cluster.observe(serve=bool(gate.config))
+    else:
+        only_head = Ladder([ladder.Rung(0, 0, {group: int(group == HEAD) for group in gate.sizes})], {}, [])
+        gate.cluster.store({SERVE_FILE: capacity.at_percent(gate.config, {}, 0)})
+        limit = run.limit(run.deadline)
+        seen = Side(run.world, candidate.name, only_head, limit, settings.rollout.scheduling_timeout).grow(0)
+    gate.pin(seen.serve)
+    gate.cluster.store({SERVE_FILE: gate.config})
+
+    most = {group: limits[1] for group, limits in settings.limits.items()}
+    new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), ladder.demands(seen.serve, gate.carried), most)
+    old, _ = live_ladder(run, live)
+    rung = max(index for index, each in enumerate(new.rungs) if each.percent <= (candidate.level or 0))
+
+    def record(state: State) -> State:
+        state.generations[candidate.name].pinned = gate.pinned
+        state.generations[candidate.name].roll = {
+            "shape": shape_of(run, gate.blueprint),
+            "ladders": {candidate.name: new.dump(), live.name: old.dump()},
+            "at": {candidate.name: rung, live.name: old.top},
+            "serving": {candidate.name: 0, live.name: old.top},
+        }
+        return state
+
+    run.checkpoint(now=True)
+    state = run.store.change(record)
+    run.route(state)
+    return state.generations[candidate.name]

@@ -1,0 +1,126 @@
+"""rollout.strategy=rolling: capacity moves from live to the candidate in steps, while both serve.
+
+The candidate's record holds both ladders, and the rung that each side is bound for. It is written before each move, so
+any later pod can finish that move and go on, in either direction.
+"""
+
+from collections.abc import Callable
+
+from rayshift_hooks.commands.run import Run
+from rayshift_hooks.commands.side import Side
+from rayshift_hooks.commands.waiting import Limit
+from rayshift_hooks.conventions import HEAD, count
+from rayshift_hooks.decide import ladder
+from rayshift_hooks.decide.findings import Observation
+from rayshift_hooks.decide.ladder import Ladder
+from rayshift_hooks.state import Generation, State
+
+# For kube-proxy and a mesh to follow a change.
+_PROPAGATION_SECONDS = 2
+
+
+class Roll:
+    def __init__(self, run: Run, candidate: Generation, limit: Limit) -> None:
+        assert candidate.roll is not None
+        self.run = run
+        self.name = candidate.name
+        self.at: dict[str, int] = dict(candidate.roll["at"])
+        # The highest rung on which each side is known to serve.
+        self.serving: dict[str, int] = dict(candidate.roll["serving"])
+        patience = run.settings.rollout.scheduling_timeout
+        sides = {
+            name: Side(run.world, name, Ladder.load(raw), limit, patience)
+            for name, raw in candidate.roll["ladders"].items()
+        }
+        self.new = sides.pop(candidate.name)
+        (self.old,) = sides.values()
+
+    def forward(self, check: Callable[[Observation], None], judge: Callable[[int], None]) -> None:
+        """`check` sees the candidate before a step gives it more traffic, and `judge` each weight that it has had."""
+        self._move(self.new, self.old, check, judge)
+
+    def back(self) -> None:
+        self._record(self.new, self.serving[self.name], self.serving[self.name])  # the last step may have failed
+        if self.at[self.old.name] == self.serving[self.old.name] == self.old.ladder.top:
+            self._route()  # live has given up nothing, so a kept candidate may go on loading
+        else:
+            self._move(self.old, self.new, lambda seen: None, lambda weight: None)
+
+    def distrust(self) -> None:
+        """Its answers are bad, so it loses its traffic at once, unless nothing else serves."""
+        if self.serving[self.old.name]:
+            self._record(self.new, 0, 0)
+            self._route()
+
+    def _move(self, up: Side, down: Side, check: Callable[[Observation], None], judge: Callable[[int], None]) -> None:
+        start = self.at[up.name], self.serving[down.name]
+        if start[1] < down.ladder.top:
+            self._shrink(down, start[1])
+        if start[0]:
+            self._grow(up, start[0], check)
+        for high, low in ladder.steps(up.ladder, down.ladder, start, self.run.settings.pace):
+            weight = self._weight()
+            if low < self.at[down.name]:
+                self._shrink(down, low)
+            else:
+                self._grow(up, high, check)
+            if weight:
+                judge(weight)
+
+    def _grow(self, side: Side, index: int, check: Callable[[Observation], None]) -> None:
+        self._record(side, index, min(self.serving[side.name], index))
+        check(side.grow(index))
+        side.limit.checkpoint()
+        self._record(side, index, index)
+        self._route()
+        self._mention()
+
+    def _shrink(self, side: Side, index: int) -> None:
+        """Traffic goes before capacity does."""
+        self._record(side, index, index)
+        self._route()
+        side.shrink(index)
+        self._mention()
+
+    def _record(self, side: Side, at: int, serving: int) -> None:
+        self.at[side.name], self.serving[side.name] = at, serving
+
+        def record(state: State) -> None:
+            candidate = state.generations[self.name]
+            candidate.roll = {**(candidate.roll or {}), "at": dict(self.at), "serving": dict(self.serving)}
+            candidate.level = max(candidate.level or 0, self.new.ladder.rungs[self.at[self.name]].percent)
+            if self.at[self.old.name] < self.old.ladder.top:
+                candidate.level = self.new.ladder.rungs[self.at[self.name]].percent
+
+        self.run.store.change(record)
+
+    def _weight(self) -> int:
+        return ladder.weight(*(side.ladder.rungs[self.serving[side.name]] for side in (self.new, self.old)))
+
+    def _route(self) -> None:
+        """Pods join the Service before any leaves it. Both sides shed, or open connections would never spread anew."""
+        run, weight = self.run, self._weight()
+        for side in sorted((self.old, self.new), key=lambda side: not self.serving[side.name]):
+            if weight and self.serving[side.name]:
+                side.take_requests(self.name, True)
+                side.cluster.order({"shed": True})
+
+        def record(state: State) -> State:
+            candidate = state.generations[self.name]
+            candidate.weight, candidate.exposed = weight, candidate.exposed or bool(weight)
+            return state
+
+        changed = run.route(run.store.change(record))
+        for side in (self.old, self.new):
+            if not self.serving[side.name]:
+                side.take_requests(self.name, False)
+        if changed or weight:
+            run.world.clock.sleep(_PROPAGATION_SECONDS)
+
+    def _mention(self) -> None:
+        def workers(side: Side) -> str:
+            pods = side.ladder.rungs[self.at[side.name]].pods
+            return f"{side.name} has {count(sum(pods.values()) - pods[HEAD], 'worker')}"
+
+        text = f"{workers(self.new)} and {self._weight()}% of the traffic; {workers(self.old)}"
+        self.run.world.report.phase("roll", text)

@@ -1,0 +1,164 @@
+"""One of the two generations of a rolling upgrade, brought to a rung of its ladder."""
+
+from collections.abc import Callable
+
+from rayshift_hooks.cluster.generation import RayCluster
+from rayshift_hooks.cluster.world import World
+from rayshift_hooks.commands.waiting import Limit, Waiting, wait_until_fit
+from rayshift_hooks.conventions import GROUP, HEAD, ROLLING_TO, Json, count, is_going, label_of, name_of
+from rayshift_hooks.decide import autoscaling, capacity
+from rayshift_hooks.decide.findings import Finding, Observation, address, has_ended, head_of, holds, staying
+from rayshift_hooks.decide.gate import Expectation, runs_config
+from rayshift_hooks.decide.ladder import Ladder, Rung
+from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
+
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+# For a drained proxy to fail its probes, and for a load balancer that lags to stop sending.
+_SETTLE_SECONDS = 10
+_QUIET_SECONDS = 3
+
+
+class Side:
+    def __init__(self, world: World, name: str, ladder: Ladder, limit: Limit, scheduling_timeout: float) -> None:
+        self.world = world
+        self.name = name
+        self.ladder = ladder
+        self.limit = limit
+        self.scheduling_timeout = scheduling_timeout
+        self.cluster = RayCluster(world, name)
+        self._config = self.cluster.stored(SERVE_FILE)
+        self._paused = autoscaling.paused(self.cluster.stored(AUTOSCALING_FILE))
+
+    def grow(self, index: int) -> Observation:
+        rung, config = self.ladder.rungs[index], self._config_at(index)
+
+        def insist(seen: Observation, wanted: Expectation) -> Expectation:
+            self._insist(seen, config)
+            return wanted
+
+        self._insist(self._observe(), config)
+        present = self.cluster.sizes()
+        self.cluster.resize({group: size for group, size in rung.pods.items() if size > present.get(group, 0)})
+        counts, now = self.ladder.counts(rung.percent), self.world.clock.time()
+        wanted = Expectation(rung.pods, config, now, self.scheduling_timeout, at_least=counts)
+        return wait_until_fit(self.world, self.cluster, wanted, self.limit, insist)
+
+    def shrink(self, index: int) -> None:
+        """It need not be well: an upgrade may be the cure."""
+        config = self._config_at(index)
+        if index == 0:
+            self._wait_until_quiet()
+        seen = self._wait(lambda seen: self._stopping(seen, config))
+        spare = self._spare(seen, self.ladder.rungs[index])
+        # A ReplicaSet removes pods that are not Ready first, whatever their cost.
+        idle = {name_of(pod) for pod in spare if not self._work_on(pod, seen)}
+        settled_at = self.world.clock.time() + _SETTLE_SECONDS
+        self._wait(lambda seen: self._still_ready(seen, idle) if config and self._is_before(settled_at) else [])
+        for pod in spare:
+            self.world.kube.patch("Pod", name_of(pod), {"metadata": {"annotations": {_DELETION_COST: "-1000"}}})
+        present = self.cluster.sizes()
+        pods = self.ladder.rungs[index].pods
+        self.cluster.resize({group: size for group, size in pods.items() if size < present.get(group, 0)})
+        self._wait(lambda seen: self._leaving(seen, pods, idle))
+
+    def take_requests(self, candidate: str, wanted: bool) -> None:
+        """Only pods that hold a replica join the Service, so that its even spread follows capacity."""
+        seen = self._observe()
+        ready = [pod for pod in staying(seen.pods) if holds(pod, "Ready")]
+        chosen = ([pod for pod in ready if self._replicas_on(pod, seen, "RUNNING")] or ready) if wanted else []
+        for pod in staying(seen.pods):
+            if (label_of(pod, ROLLING_TO) == candidate) != (pod in chosen):
+                labels = {ROLLING_TO: candidate if pod in chosen else None}
+                self.world.kube.patch("Pod", name_of(pod), {"metadata": {"labels": labels}})
+
+    def _config_at(self, index: int) -> Json:
+        return capacity.at_percent(self._config, self.ladder.counts(), self.ladder.rungs[index].percent)
+
+    def _observe(self, every_agent: bool = False) -> Observation:
+        return self.cluster.observe(serve=bool(self._config), every_agent=every_agent)
+
+    def _insist(self, seen: Observation, config: Json) -> None:
+        """At every look, as a head that restarts goes back to its stored settings."""
+        agent, head = seen.head_agent, head_of(seen.pods)
+        if head and agent.get("autoscaling") not in (None, self._paused):
+            self.cluster.order({"autoscaling": self._paused}, [head])
+        if head and config and agent.get("serve") and agent["serve"]["configId"] != config["config_id"]:
+            self.cluster.order({"serve": config}, [head])
+
+    def _wait(self, findings_of: Callable[[Observation], list[Finding]]) -> Observation:
+        waiting = Waiting(self.world, self.limit)
+        while findings := findings_of(seen := self._observe()):
+            waiting.go_on(findings)
+        return seen
+
+    def _is_before(self, time: float) -> bool:
+        return self.world.clock.time() < time
+
+    def _wait_until_quiet(self) -> None:
+        """Its last replicas go only when no request can still reach its proxies."""
+        waiting, clock = Waiting(self.world, self.limit), self.world.clock
+        quiet_at, requests = clock.time(), None
+        while self._config:
+            self.cluster.order({"shed": True})
+            statuses = self.cluster.statuses(staying(self.cluster.pods())).values()
+            total = sum(each["requests"] for each in statuses)
+            busy = sum(each["inFlight"] + each["connections"] for each in statuses)
+            if busy or total != requests:
+                quiet_at, requests = clock.time() + _QUIET_SECONDS, total
+            # An idle connection never learns that it should close.
+            patience = not any(each["inFlight"] for each in statuses) and waiting.seconds > 3 * _SETTLE_SECONDS
+            if patience or not total or not self._is_before(quiet_at):
+                return
+            waiting.go_on([Finding("requests", f"{self.name} still has requests", awaits="old requests")])
+
+    def _stopping(self, seen: Observation, config: Json) -> list[Finding]:
+        self._insist(seen, config)
+        if not config or not (keeper := seen.head_agent.get("serve")) or keeper["error"]:
+            return []
+        if not runs_config(seen, config):
+            text = f"Serve in {self.name} has not yet taken its smaller size"
+            return [Finding("config", text, awaits="Serve")] if seen.nodes is not None else []
+        counts = self.ladder.counts(config["target_capacity"])
+        over = sum(
+            # Serve alone sizes a deployment that autoscales by its code. Ray's drain will move or end its replicas.
+            max(len(each["replicas"]) - (each["target_num_replicas"] if capacity.autoscaling(each) else counts[key]), 0)
+            for key, each in capacity.deployed(seen.serve)
+            if key in counts
+        )
+        text = f"{count(over, 'replica')} of {self.name} still finishing requests"
+        return [Finding("replicas", text, awaits="old requests")] if over else []
+
+    def _spare(self, seen: Observation, rung: Rung) -> list[Json]:
+        """The pods to give up: those with the least on them."""
+        found = []
+        for group, size in rung.pods.items():
+            pods = sorted(seen.group(group), key=lambda pod: (self._work_on(pod, seen), bool(address(pod))))
+            found += pods[: max(len(pods) - size, 0)]
+        return found
+
+    def _work_on(self, pod: Json, seen: Observation) -> int:
+        """Replicas, and parts of replicas that span pods."""
+        node, deployments = seen.node_of(pod), [each for _, each in capacity.deployed(seen.serve)]
+        bundles = []
+        if node and any(each["deployment_config"].get("placement_group_bundles") for each in deployments):
+            bundles = self.cluster.bundles(seen)
+        return self._replicas_on(pod, seen) + sum(
+            each.get("node_id") == (node or {}).get("node_id") for each in bundles
+        )
+
+    def _replicas_on(self, pod: Json, seen: Observation, state: str | None = None) -> int:
+        replicas = [replica for _, each in capacity.deployed(seen.serve) for replica in each["replicas"]]
+        return sum(each.get("node_ip") == address(pod) and state in (None, each["state"]) for each in replicas)
+
+    def _still_ready(self, seen: Observation, idle: set[str]) -> list[Finding]:
+        ready = [name_of(pod) for pod in staying(seen.pods) if name_of(pod) in idle and holds(pod, "Ready")]
+        return [Finding(name, f"the proxy of {name} is draining", awaits="old requests") for name in ready]
+
+    def _leaving(self, seen: Observation, sizes: dict[str, int], idle: set[str]) -> list[Finding]:
+        """A pod holds its GPU until it has ended, so one with nothing left is told not to wait for Ray's drain."""
+        going = [pod for pod in seen.pods if is_going(pod) and not has_ended(pod) and label_of(pod, GROUP) != HEAD]
+        statuses = self.cluster.statuses([pod for pod in going if name_of(pod) in idle])
+        done = [name for name, each in statuses.items() if not each["inFlight"] and not each["connections"]]
+        self.cluster.order({"retired": True}, [pod for pod in going if name_of(pod) in done])
+        left = len(going) + sum(max(len(seen.group(group)) - size, 0) for group, size in sizes.items())
+        return [Finding("pods", f"{count(left, 'pod')} of {self.name} still ending", awaits="old pods")] if left else []
