@@ -99,14 +99,16 @@ class Namespace:
         *,
         image: Image | None = None,
         memory: str = "128Mi",
+        gpus: int = 0,
         timeout: float = 60,
     ) -> None:
         """Start one of the harness's own pods, on the bare Python image by default, and wait until it runs."""
+        limits = {"memory": memory, **({"nvidia.com/gpu": gpus} if gpus else {})}
         container = {
             "name": "main",
             "image": str(image or self.cluster.images.python),
             "command": command,
-            "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": memory}},
+            "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": limits},
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         }
         spec = {

@@ -3,10 +3,32 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from tests.unit.simulation.chart import RELEASE, VETO, Values, serving
+from tests.unit.simulation.chart import RELEASE, VETO, Values, extension, serving
 
 ROLLOUT = {"keepPrevious": 3, "drainTimeout": 8}
 FIRST = Values(serve=serving(user_config={}), rollout=ROLLOUT)
+_ONE_GPU = {"user_config": {}, "ray_actor_options": {"num_gpus": 1}}
+_ROLLING = Values(
+    serve=serving(num_replicas=2, **_ONE_GPU), workers=2, gpus=True, rollout=ROLLOUT, pace={"strategy": "rolling"}
+)
+# Users' traffic keeps it at two workers.
+_AUTOSCALED = replace(
+    _ROLLING, serve=serving(autoscaling_config={"min_replicas": 1, "max_replicas": 3}, **_ONE_GPU), limits=(0, 3)
+)
+
+
+class Fleet(NamedTuple):
+    first: Values
+    gpus: int = 100
+
+
+FLEETS = {
+    "cpu": Fleet(FIRST),
+    "one spare": Fleet(_ROLLING, 4),
+    "no spare": Fleet(replace(_ROLLING, pace={"strategy": "rolling", "maxUnavailable": 1}), 3),
+    "autoscaled": Fleet(replace(_AUTOSCALED, pace={})),
+    "autoscaled and rolling": Fleet(_AUTOSCALED, 3),
+}
 
 
 class Version(NamedTuple):
@@ -30,10 +52,14 @@ class Version(NamedTuple):
 
 
 def is_sound(values):
-    """Whether these values deserve to pass the gate."""
+    """Whether these values deserve to go live."""
+    return passes_the_gate(values) and not values.extensions
+
+
+def passes_the_gate(values):
     version = Version.asked_by(values)
     broken = version.image in ("crashing", "missing") or version.import_path == "bad:app"
-    return not (broken or "error" in version.user_config or values.extensions)
+    return not (broken or "error" in version.user_config or values.extensions == VETO)
 
 
 def plain(values):
@@ -52,7 +78,9 @@ def _served(values, **changes):
 
 
 def _resized(values):
-    workers = 3 - values.workers
+    if values.limits:
+        return replace(values, limits=(0, 5 - values.limits[1]))
+    workers = (5 if values.gpus else 3) - values.workers
     return _served(replace(values, workers=workers), num_replicas=workers)
 
 
@@ -84,6 +112,8 @@ UPGRADES = {
     "bad import": lambda it: _served(it.new, import_path="bad:app"),
     "vetoed": lambda it: replace(it.new, extensions=VETO),
     "vetoed and kept": lambda it: _rolled(replace(it.new, extensions=VETO), keepFailed=4),
+    "broken replica": lambda it: _served(it.new, user_config={"error": "no"}),
+    "vetoed late": lambda it: replace(it.new, extensions=extension("before_switch", "raise Veto('too late')")),
     "in place": lambda it: _resized(it.live),
     "broken in place": lambda it: _served(_resized(it.live), user_config={"error": "no"}),
     "no-op": lambda it: it.live,

@@ -6,7 +6,11 @@ from tests.unit.search.faults import FAULTS, Kind
 from tests.unit.simulation.calls import crash
 
 # About how many calls of each sort a Job makes. A fault's percent is of these.
-_CALLS = {"cutover": {"updates": 5, "writes": 30, "reads": 145}, "retire": {"updates": 2, "writes": 24, "reads": 50}}
+_CALLS = {
+    "cutover": {"updates": 5, "writes": 30, "reads": 145},
+    "retire": {"updates": 2, "writes": 24, "reads": 50},
+    "roll": {"updates": 20, "writes": 90, "reads": 700},
+}
 _SORTS = {"conflict": "updates", "500 on a read": "reads", "freeze at a read": "reads"}
 # Races are decided at the state and the routes, so calls to those are slow far more often.
 _SLOW_WRITE, _SLOW_CALL = 0.2, 0.004
@@ -32,8 +36,9 @@ class Injector:
         # The keys of FAULTS that have struck.
         self.fired = []
 
-    def arm(self, fault, job):
-        countdown = fault.at * _CALLS[fault.victim][_SORTS.get(fault.kind, "writes")] // 100
+    def arm(self, fault, job, rolls):
+        calls = _CALLS["roll" if rolls and fault.victim == "cutover" else fault.victim]
+        countdown = fault.at * calls[_SORTS.get(fault.kind, "writes")] // 100
         self._armed.append(
             _Armed(fault.kind, FAULTS[fault.kind], job if fault.victim == "cutover" else None, countdown)
         )

@@ -4,6 +4,7 @@ from rayshift_hooks.conventions import GENERATION, HEAD, HELM_RELEASE, deploymen
 from tests.unit.search.actions import Version
 from tests.unit.simulation.calls import AGENT
 from tests.unit.simulation.chart import RELEASE
+from tests.unit.simulation.controllers import endpoints
 
 
 def selected(sim, role):
@@ -17,7 +18,8 @@ def version_of(sim, generation):
     pods = [pod for pod in sim.pods(generation) if not is_going(pod)]
     if head is None or not pods:
         return None
-    return Version.of(pods[0]["spec"]["containers"][0]["image"], len(pods) - 1, head.config)
+    workers = sim.autoscaler.demand if head.autoscaling else len(pods) - 1  # `Watch` counts an autoscaled group
+    return Version.of(pods[0]["spec"]["containers"][0]["image"], workers, head.config)
 
 
 class Watch:
@@ -36,6 +38,8 @@ class Watch:
         self.late_writes = []
         # The pods that have held the Lease, in order.
         self._holders = {}
+        # How many replicas on GPUs must get requests at all times.
+        self.least_replicas = 0
 
     def __call__(self, call, after):
         if not call.writes or call.kind == "Event":
@@ -48,6 +52,16 @@ class Watch:
         if after and call.kind in ("Service", "Deployment", AGENT):
             for generation in routed - self.damaged:
                 self._is_gated_and_exists(call, generation)
+        if self.least_replicas and not self.may_stop and not self.late_writes:
+            self._has_capacity(call)
+
+    def _has_capacity(self, call):
+        pods, ray = endpoints(self._sim.api), self._sim.ray
+        images = {pod["spec"]["containers"][0]["image"] for pod in pods}
+        assert images <= self.approved, f"at {call}, {images} get requests, and one cannot have passed the gate"
+        replicas = {name: len(ray.replicas(name)) for name in {label_of(pod, GENERATION) for pod in pods}}
+        assert all(replicas.values()), f"at {call}, a generation with no replica gets requests: {replicas}"
+        assert sum(replicas.values()) >= self.least_replicas, f"at {call}, too few replicas get requests: {replicas}"
 
     def _is_late(self, call):
         if call.command not in ("cutover", "rollback"):
@@ -84,6 +98,9 @@ def serves_one_of(sim, versions):
     assert generation == selected(sim, "head"), "the Services select different generations"
     found = version_of(sim, generation) if generation else None
     assert found in versions, f"{found} serves, and not one of {list(versions)}"
+    assert not generation or "target_capacity" not in sim.ray.head(generation).config, (
+        f"{generation} is not at full size"
+    )
     assert not generation or sim.serving() == {found.image}, f"{generation} is selected, and has no endpoints"
 
 

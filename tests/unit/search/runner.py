@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 import random
 import secrets
 from collections import Counter
@@ -10,7 +11,18 @@ from unittest import mock
 
 from rayshift_hooks.conventions import JOB
 from tests.unit.search import invariants
-from tests.unit.search.actions import DAMAGE, FIRST, REINSTALL, ROLLBACKS, UPGRADES, Choices, Version, is_sound, plain
+from tests.unit.search.actions import (
+    DAMAGE,
+    FLEETS,
+    REINSTALL,
+    ROLLBACKS,
+    UPGRADES,
+    Choices,
+    Version,
+    is_sound,
+    passes_the_gate,
+    plain,
+)
 from tests.unit.search.faults import FAULTS
 from tests.unit.search.injection import Injector
 from tests.unit.search.scenario import ROUTERS
@@ -20,6 +32,8 @@ from tests.unit.simulation.system import Simulation
 
 # How the hooks say that they have left work undone.
 _LEFT_UNDONE = "next Helm action"
+# For an autoscaled group to meet its demand.
+_GROWTH_SECONDS = 5
 
 
 @dataclass
@@ -41,7 +55,7 @@ class _Revision:
 
 def play(scenario):
     """Raises an AssertionError if the promise is broken. Returns counts of what happened."""
-    with _repeatable(), copy.deepcopy(prepare()[scenario.routers, scenario.installed]) as sim:
+    with _repeatable(), copy.deepcopy(_beginning(scenario.fleet, scenario.routers, scenario.installed)) as sim:
         run = _Run(sim, scenario)
         try:
             for step in scenario.steps:
@@ -59,17 +73,19 @@ def _repeatable():
     return mock.patch.object(secrets, "token_hex", lambda size: "ab" * size)
 
 
+def prepare(fleets):
+    """Installs what scenarios start from, before a bug is planted."""
+    for fleet, routers in itertools.product(fleets, ROUTERS):
+        _beginning(fleet, routers, True)
+
+
 @functools.cache
-def prepare():
-    """The simulations that scenarios start from, by their routers and whether the release is installed."""
-    return {(routers, installed): _beginning(routers, installed) for routers in ROUTERS for installed in (False, True)}
-
-
-def _beginning(routers, installed):
+def _beginning(fleet, routers, installed):
     with _repeatable(), Simulation() as sim:
-        sim.ray.slow_seconds = 3
+        sim.ray.slow_seconds, sim.controllers.gpus = 3, FLEETS[fleet].gpus
         if installed:
-            assert sim.helm.install(**vars(replace(FIRST, routers=routers))).ok
+            assert sim.helm.install(**vars(replace(FLEETS[fleet].first, routers=routers))).ok
+            sim.run_for(_GROWTH_SECONDS if FLEETS[fleet].first.limits else 0)
     sim.wire.calls.clear()
     sim.jobs.logs.clear()
     return sim
@@ -78,7 +94,7 @@ def _beginning(routers, installed):
 class _Run:
     def __init__(self, sim, scenario):
         self.sim, self.counts = sim, Counter()
-        self.first = replace(FIRST, routers=scenario.routers)
+        self.first = replace(FLEETS[scenario.fleet].first, routers=scenario.routers)
         self.revisions = [_Revision(self.first, 1)] if scenario.installed else []
         # The versions that may serve, with their values. None is nothing at all.
         self.allowed = {Version.asked_by(self.first): self.first} if scenario.installed else {None: self.first}
@@ -93,6 +109,8 @@ class _Run:
         chance = random.Random(scenario.seed) if scenario.seed else None
         self.injector, self.watch = Injector(sim, chance), invariants.Watch(sim)
         self.watch.approved.add(self.first.image)
+        if self.first.gpus and scenario.installed:
+            self.watch.least_replicas = self.first.workers - self.first.pace.get("maxUnavailable", 0)
         sim.scheduler.choose = chance and chance.choice
         sim.wire.interceptors[:0] = [self.injector]
         sim.wire.interceptors.append(self.watch)
@@ -103,7 +121,7 @@ class _Run:
             self._damage(step.damage)
         revision = self._begin(step)
         for fault in step.faults:
-            self.injector.arm(fault, revision.job)
+            self.injector.arm(fault, revision.job, "strategy" in revision.values.pace)
         action = revision.action
         if step.then < 0:
             # Helm refuses an upgrade while another is pending, so two never apply their manifests out of order.
@@ -148,6 +166,7 @@ class _Run:
             for program in sim.scheduler.programs:
                 sim.scheduler.kill(program)
             revisions.clear()
+            self.watch.least_replicas = 0
             self.allowed = {None: self.first}
         if step.action in ROLLBACKS and revisions:
             target = max(len(revisions) - ROLLBACKS[step.action], 1)
@@ -159,7 +178,8 @@ class _Run:
             revision = _Revision(values, len(revisions) + 1, begin(wait=False, timeout=step.timeout, **vars(values)))
         revisions.append(revision)
         self.since_success.append(revision)
-        if is_sound(revision.values):
+        # A roll gives traffic to what has passed the gate, before any `before_switch` hook is asked.
+        if passes_the_gate(revision.values) if "strategy" in revision.values.pace else is_sound(revision.values):
             self.watch.approved.add(revision.values.image)
         self.watch.may_stop |= revision.values.rollout.get("strategy") == "recreate"
         return revision
@@ -207,7 +227,7 @@ class _Run:
 
     def _damage(self, name):
         self.counts["damages"] += 1
-        self.damaged = True
+        self.damaged, self.watch.least_replicas = True, 0
         if name == "head":
             self.watch.damaged.add(invariants.selected(self.sim, "head"))
         DAMAGE[name](self.sim)

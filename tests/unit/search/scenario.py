@@ -37,14 +37,18 @@ class Scenario(NamedTuple):
     installed: bool = True
     # For the order in which programs run, and the latency of their calls. With 0, each runs until it sleeps.
     seed: int = 0
+    # A key of FLEETS.
+    fleet: str = "cpu"
 
 
 ROUTERS = [(), ("istio",), ("httpRoute",)]
 LENGTHS = (2, 2, 3, 3, 4)
 ACTIONS = [*UPGRADES, *ROLLBACKS, REINSTALL, *["good"] * 2, *["rollback"] * 4]
+# The chart refuses weights with rollout.strategy=rolling.
+GPU_ACTIONS = [each for each in ACTIONS if each not in ("hold", "hold again", "steps")]
 
 
-def _scenario(seed, actions, lengths):
+def _scenario(seed, actions, lengths, fleets):
     chance = Random(seed)
 
     def sometimes(share, choices, otherwise):
@@ -53,12 +57,16 @@ def _scenario(seed, actions, lengths):
     def fault():
         return Fault(chance.choice(list(FAULTS)), sometimes(0.25, ["retire"], "cutover"), chance.randrange(100))
 
+    fleet = chance.choice(fleets)
+    # A roll takes about this much longer.
+    pace = 1 if fleet == "cpu" else 3
+
     def step():
         return Step(
             action=chance.choice(actions),
             faults=tuple(fault() for _ in range(chance.choice([0, 1, 1, 2]))),
-            timeout=sometimes(0.15, [1, 2, 3, 5], 300),
-            then=sometimes(0.75, [1, 2, 3, 6, 12, -0.25, -1, -2, -3, -5], 0),
+            timeout=sometimes(0.15, [pace * each for each in (1, 2, 3, 5)], 300),
+            then=pace * sometimes(0.75, [1, 2, 3, 6, 12, -0.25, -1, -2, -3, -5], 0),
             damage=sometimes(0.06, list(DAMAGE), None),
         )
 
@@ -67,12 +75,13 @@ def _scenario(seed, actions, lengths):
         routers=sometimes(0.3, ROUTERS[1:], ()),
         installed=sometimes(0.08, [False], True),
         seed=sometimes(0.75, range(1, 2**16), 0),
+        fleet=fleet,
     )
 
 
-def scenarios(actions, lengths):
+def scenarios(actions, lengths, fleets):
     """One draw. With one for each field, Hypothesis copies parts between examples, and two steps in three repeat."""
-    return st.binary(min_size=8, max_size=8).map(lambda seed: _scenario(seed, actions, lengths))
+    return st.binary(min_size=8, max_size=8).map(lambda seed: _scenario(seed, actions, lengths, fleets))
 
 
 def simpler(scenario):

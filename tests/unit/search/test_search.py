@@ -14,11 +14,14 @@ from rayshift_hooks.commands import repair
 from rayshift_hooks.commands.cutover import Cutover
 from rayshift_hooks.commands.retire import Retirement
 from rayshift_hooks.state import RETIRING
+from tests.unit.search.actions import FLEETS
 from tests.unit.search.runner import play, prepare
-from tests.unit.search.scenario import ACTIONS, LENGTHS, scenarios, simpler
+from tests.unit.search.scenario import ACTIONS, GPU_ACTIONS, LENGTHS, scenarios, simpler
+
+GPU_FLEETS = [name for name, fleet in FLEETS.items() if fleet.first.gpus]
 
 
-def search(sequences, number, check, actions=ACTIONS, lengths=LENGTHS):
+def search(sequences, number, check, actions=ACTIONS, lengths=LENGTHS, fleets=("cpu",)):
     @seed(number)
     @settings(
         max_examples=sequences,
@@ -27,7 +30,7 @@ def search(sequences, number, check, actions=ACTIONS, lengths=LENGTHS):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(scenarios(actions, lengths))
+    @given(scenarios(actions, lengths, fleets))
     def promise_holds(scenario):
         check(scenario)
 
@@ -48,8 +51,11 @@ def simplest(scenario):
     return scenario
 
 
-def test_promise_holds_over_random_sequences():
-    sequences, number, *lengths = map(int, os.environ.get("RAYSHIFT_SEARCH", "220:0").split(":"))
+@pytest.mark.parametrize(
+    ("actions", "fleets", "usual"), [(ACTIONS, ["cpu"], "220:0"), (GPU_ACTIONS, GPU_FLEETS, "80:0")], ids=["cpu", "gpu"]
+)
+def test_promise_holds_over_random_sequences(actions, fleets, usual):
+    sequences, number, *lengths = map(int, os.environ.get("RAYSHIFT_SEARCH", usual).split(":"))
     counts, began = Counter(), time.process_time()
 
     def check(scenario):
@@ -60,7 +66,7 @@ def test_promise_holds_over_random_sequences():
             raise
 
     try:
-        search(sequences, number, check, lengths=lengths or LENGTHS)
+        search(sequences, number, check, actions, lengths or LENGTHS, fleets)
     finally:
         done, counts["ms"] = counts.pop("sequences", 0), 1000 * (time.process_time() - began)
         means = ", ".join(f"{total / max(done, 1):.2f} {name}" for name, total in sorted(counts.items()))
@@ -93,7 +99,7 @@ def gate_without_the_extensions(cutover, gate):
     ids=["retire ignores a rollback", "switch before the gate ends", "no hand-over"],
 )
 def test_search_finds_a_planted_bug(monkeypatch, owner, name, bug, actions, symptom):
-    prepare()
+    prepare(["cpu"])
     monkeypatch.setattr(owner, name, bug)
     with pytest.raises(AssertionError, match=symptom):
         search(1000, 0, play, actions)

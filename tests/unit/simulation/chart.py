@@ -18,8 +18,11 @@ from rayshift_hooks.conventions import (
     TEMPLATE,
     digest,
 )
+from rayshift_node.contract import AUTOSCALING_ENV
 
 RELEASE = "demo"
+GPU = "nvidia.com/gpu"
+IDLE_SECONDS = 4
 PARENTS = [{"name": "gateway"}]
 _SERVE_PORTS = [{"name": "serve", "port": 8000}, {"name": "grpc", "port": 9000}]
 _PORTS = {
@@ -68,6 +71,12 @@ class Values:
     meshed: bool = False
     # The percent of HTTP requests that a post-render patch gives to the Service `legacy`.
     legacy: int = 0
+    # Whether each worker has a GPU.
+    gpus: bool = False
+    # The workers' minReplicas and maxReplicas, which turn autoscaling on.
+    limits: tuple = ()
+    # Keys of `rollout` that stay the same from one revision to the next.
+    pace: dict = field(default_factory=dict)
 
     @property
     def sizes(self):
@@ -143,7 +152,7 @@ def job_mode_manifest(values):
 
 
 def settings(values):
-    name, rollout = values.fullname, {**_ROLLOUT, **values.rollout}
+    name, rollout = values.fullname, {**_ROLLOUT, **values.pace, **values.rollout}
     claims = [values.claim] if values.claim else []
     outline = {"serviceAccountName": values.account, "containers": [values.resources], "claims": claims}
     found = {
@@ -167,6 +176,8 @@ def settings(values):
         "extensions": values.extensions,
         "podsDigest": digest([_ray_pod(values, HEAD), rollout["restartToken"]]),
     }
+    if values.limits:
+        found["groups"][1].update(replicas=values.limits[0], limits=list(values.limits), idleTimeout=IDLE_SECONDS)
     return {**found, "digest": digest([found, values.serve, values.password])}
 
 
@@ -212,6 +223,10 @@ def _ray_pod(values, group):
     container = {"name": "ray", "image": values.image, "resources": values.resources}
     volumes = [{"name": "files", "configMap": {"name": f"{values.fullname}-files"}}]
     spec = {"serviceAccountName": values.account, "containers": [container], "volumes": volumes}
+    if values.gpus and group != HEAD:
+        container["resources"]["limits"][GPU] = "1"
+    if values.limits and group == HEAD:
+        container["env"] = [{"name": AUTOSCALING_ENV, "value": "1"}]
     if values.password:
         container["envFrom"] = [{"secretRef": {"name": f"{values.fullname}-password"}}]
     if values.claim:

@@ -1,12 +1,13 @@
 """The garbage collector, Deployments, the kubelet and EndpointSlices.
 
 A pod whose image is `missing` is never pulled, and `crashing` exits at once. One with a nodeSelector is Pending until
-its `pool` is in `Controllers.pools`.
+its `pool` is in `Controllers.pools`, and one with a GPU until one of `Controllers.gpus` is free.
 """
 
 from rayshift_hooks.cluster.world import owner_reference
-from rayshift_hooks.conventions import GENERATION, is_going, name_of, timestamp
+from rayshift_hooks.conventions import GENERATION, annotation_of, is_going, name_of, timestamp
 from rayshift_hooks.decide.blueprint import ray_container
+from tests.unit.simulation.chart import GPU, RELEASE
 
 _START_SECONDS = 0.5
 _STOP_SECONDS = 0.5
@@ -28,6 +29,13 @@ def new_pod(api, owner, name):
     return api.create({"kind": "Pod", "metadata": metadata, "spec": template["spec"], "status": {"phase": "Pending"}})
 
 
+def endpoints(api):
+    """The pods that get the Serve Service's requests."""
+    listed = api.objects["EndpointSlice"].get(f"{RELEASE}-serve", {}).get("endpoints", [])
+    names = [each["targetRef"]["name"] for each in listed if each["conditions"]["ready"]]
+    return [api.objects["Pod"][name] for name in names if name in api.objects["Pod"]]
+
+
 class Controllers:
     def __init__(self, api, ray, clock):
         self._api, self._ray, self._clock = api, ray, clock
@@ -36,6 +44,9 @@ class Controllers:
         self._seen = {}
         self._all_ready = False
         self.pools = set()
+        self.gpus = 100
+        # The most GPUs that pods have asked for at once.
+        self.peak_gpus = 0
         self.collects_garbage = True
         self.updates_endpoints = True
 
@@ -45,9 +56,10 @@ class Controllers:
         if self._is_behind("deployments", self._versions("Deployment", "Pod")):
             for deployment in self._api.all("Deployment"):
                 self._scale(deployment)
-        if self._is_behind("kubelet", self._versions("Pod")) or not self._all_ready:
+        if self._ray.place() | self._is_behind("kubelet", self._versions("Pod")) or not self._all_ready:
             pods = self._api.all("Pod", GENERATION)
             self._all_ready = all(map(_is_ready, pods))
+            self.peak_gpus = max(self.peak_gpus, sum(map(_has_gpu, pods)))
             for pod in pods:
                 self._run(pod)
         if self.updates_endpoints and self._is_behind("endpoints", self._versions("Service", "Pod", "EndpointSlice")):
@@ -56,6 +68,8 @@ class Controllers:
 
     def stop(self, pod):
         """Deletes a Ray pod, which takes a moment to end."""
+        if node := self._ray.nodes.get(pod["status"].get("podIP")):
+            node.draining = True
         if not is_going(pod):
             self._due[name_of(pod)] = self._clock.time() + _STOP_SECONDS
             self._api.patch("Pod", name_of(pod), {"metadata": {"deletionTimestamp": timestamp(self._clock.time())}})
@@ -81,7 +95,7 @@ class Controllers:
     def _scale(self, deployment):
         pods = [pod for pod in owned_by(self._api, deployment) if not is_going(pod)]
         size = deployment["spec"]["replicas"]
-        for pod in pods[size:]:
+        for pod in sorted(pods, key=_worth, reverse=True)[size:]:
             self.stop(pod)
         for _ in range(size - len(pods)):
             self._pods_made += 1
@@ -93,17 +107,22 @@ class Controllers:
             return
         node = self._ray.nodes.get(pod["status"].get("podIP"))
         if not is_going(pod):
+            if _has_gpu(pod) and "nodeName" not in pod["spec"] and self._gpus_held() < self.gpus:
+                pod = self._api.patch("Pod", name_of(pod), {"spec": {"nodeName": "node"}})
             if (status := self._status(pod, node)) != pod["status"]:
                 self._api.update({**pod, "status": status})
         elif not node or node.retired or not node.in_flight:
             self._ray.nodes.pop(pod["status"].get("podIP"), None)
             self._api.delete("Pod", name_of(pod))
 
+    def _gpus_held(self):
+        return sum(_has_gpu(pod) and "nodeName" in pod["spec"] for pod in self._api.all("Pod", GENERATION))
+
     def _status(self, pod, node):
         pool, image = pod["spec"].get("nodeSelector", {}).get("pool"), ray_container(pod["spec"])["image"]
         container = {"name": "ray", "image": image, "restartCount": 0}
-        if pool and pool not in self.pools:
-            message = "0/1 nodes are available: 1 Insufficient cpu."
+        if (pool and pool not in self.pools) or (_has_gpu(pod) and "nodeName" not in pod["spec"]):
+            message = f"0/1 nodes are available: 1 Insufficient {'cpu' if pool else GPU}."
             return {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}
         if image == "missing":
             state = {"waiting": {"reason": "ErrImagePull", "message": "not found"}}
@@ -138,3 +157,13 @@ class Controllers:
 
 def _is_ready(pod):
     return not is_going(pod) and {"type": "Ready", "status": "True"} in pod["status"].get("conditions", [])
+
+
+def _has_gpu(pod):
+    return GPU in ray_container(pod["spec"])["resources"]["limits"]
+
+
+def _worth(pod):
+    """A ReplicaSet removes the pods of least worth, and of equal ones the newest."""
+    cost = int(annotation_of(pod, "controller.kubernetes.io/pod-deletion-cost") or 0)
+    return pod["status"]["phase"] == "Running", _is_ready(pod), cost

@@ -5,7 +5,7 @@ from collections import defaultdict
 from rayshift_hooks.cluster.report import Report
 from rayshift_hooks.cluster.world import World
 from rayshift_hooks.commands.dispatch import Invocation, dispatch
-from rayshift_hooks.conventions import name_of
+from rayshift_hooks.conventions import JOB, label_of, name_of
 from rayshift_hooks.errors import VERDICT_EXIT_CODE, ApiError, LeaseLost
 from tests.unit.simulation.controllers import new_pod, owned_by
 
@@ -37,10 +37,21 @@ class Jobs:
             if self._scheduler.now >= self._retry_at.get(job["metadata"]["uid"], 0):
                 self._pods_made += 1
                 new_pod(self._api, job, f"{name_of(job)}-{self._pods_made}")
+        elif label_of(job, JOB) == "pull":
+            self._pull(job, pods[-1])
         elif pods[-1]["status"]["phase"] == "Pending":
             self._start(job, pods[-1])
         elif self._programs[name_of(pods[-1])].done:
             self._end(job, pods)
+
+    def _pull(self, job, pod):
+        (container,) = pod["spec"]["containers"]
+        if container["image"] == "missing":
+            state = {"waiting": {"reason": "ErrImagePull", "message": "not found"}}
+            self._api.patch("Pod", name_of(pod), {"status": {"containerStatuses": [{**container, "state": state}]}})
+        else:
+            self._api.patch("Pod", name_of(pod), {"status": {"phase": "Succeeded"}})
+            self._api.patch("Job", name_of(job), {"status": {"conditions": [{"type": "Complete", "status": "True"}]}})
 
     def _start(self, job, pod):
         volume = pod["spec"]["volumes"][0]["configMap"]["name"]

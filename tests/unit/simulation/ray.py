@@ -1,7 +1,8 @@
 """The node agents, with the Ray and Serve behind them.
 
 What Serve does follows from its config. An application whose import_path is `bad:app` fails to import, and `slow:app`
-takes `Ray.slow_seconds` to start. A deployment whose user_config has `error` fails with that text.
+takes `Ray.slow_seconds` to start. A deployment whose user_config has `error` fails with that text. One that asks
+for GPUs has replicas only where a worker has one for it, and only such workers are Ready.
 """
 
 import json
@@ -10,7 +11,8 @@ from dataclasses import dataclass, field
 from rayshift_hooks.cluster.world import texts
 from rayshift_hooks.conventions import AGENT_KEY, GENERATION, GROUP, HEAD, label_of
 from rayshift_hooks.decide.blueprint import ray_container
-from rayshift_node.contract import SERVE_FILE
+from rayshift_hooks.decide.serve_report import share_of
+from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
 
 _DEPLOY_SECONDS = 0.5
 
@@ -22,6 +24,10 @@ class Node:
     address: str
     token: str
     cpus: int
+    gpus: int = 0
+    # Whether its pod is being deleted, and whether a replica has its GPU.
+    draining: bool = False
+    has_replica: bool = False
     shedding: bool = False
     retired: bool = False
     # What tests set, to put work in flight or to cut the agent or Ray's dashboard off.
@@ -39,6 +45,7 @@ class Node:
     config: dict = field(default_factory=dict)
     submitted_at: float = 0
     has_served: bool = False
+    autoscaling: dict | None = None
 
 
 class Ray:
@@ -62,8 +69,9 @@ class Ray:
             return None
         flags = dict(each.partition("=")[::2] for each in ray_container(pod["spec"])["args"])
         node = Node(generation, label_of(pod, GROUP), address, texts(secret)[AGENT_KEY], int(flags["--num-cpus"]))
-        self.nodes[address] = node
+        self.nodes[address], node.gpus = node, int(flags.get("--num-gpus", 0))
         if node.group == HEAD:
+            node.autoscaling = json.loads(mounted["data"].get(AUTOSCALING_FILE, "{}")) or None
             self._submit(node, json.loads(mounted["data"][SERVE_FILE]))
         return node
 
@@ -78,7 +86,31 @@ class Ray:
         if head and not head.has_served:
             head.has_served = all(each["status"] == "RUNNING" for each in self.serve(head)["applications"].values())
             self.proven |= {head.generation} if head.has_served else set()
-        return bool(head and head.has_served)
+        return bool(head and head.has_served and (node.has_replica or not node.gpus))
+
+    def replicas(self, generation):
+        return [node for node in self.of(generation) if node.has_replica]
+
+    def wanted(self, head):
+        """How many replicas Serve wants on GPUs."""
+        entries = [entry for app in head.config.get("applications", []) for entry in app["deployments"]]
+        return sum(_target(head, entry) for entry in entries if _needs_gpu(entry))
+
+    def place(self):
+        """Returns whether a replica has started or stopped. The oldest stop first, unlike a ReplicaSet's pods."""
+        moved = False
+        for head in [node for node in self.nodes.values() if node.group == HEAD and node.config]:
+            workers = [node for node in self.of(head.generation) if node.gpus]
+            if not workers or any(
+                each["status"] == "DEPLOY_FAILED" for each in self.serve(head)["applications"].values()
+            ):
+                continue
+            holders = [node for node in workers if node.has_replica and not node.draining]
+            free = [node for node in workers if not node.has_replica and not node.draining]
+            lacking = self.wanted(head) - len(holders)
+            for node in free[:lacking] if lacking > 0 else holders[:-lacking]:
+                node.has_replica, moved = lacking > 0, True
+        return moved
 
     def get(self, address, token, path):
         if (node := self._reach(address, token)) is None:
@@ -89,7 +121,7 @@ class Ray:
             return None
         if path.startswith("/ray/api/v0/nodes"):
             nodes = [
-                {"state": "ALIVE", "node_ip": each.address, "resources_total": {"CPU": each.cpus}}
+                {"state": "ALIVE", "node_ip": each.address, "resources_total": {"CPU": each.cpus, "GPU": each.gpus}}
                 for each in self.of(node.generation)
             ]
             return {"data": {"result": {"result": nodes}}}
@@ -103,16 +135,16 @@ class Ray:
             return False
         node.shedding = orders.get("shed", node.shedding)
         node.retired |= orders.get("retired", False)
+        node.autoscaling = orders.get("autoscaling", node.autoscaling)
         if "serve" in orders and node.config:
             self._submit(node, json.loads(json.dumps(orders["serve"])))
         return True
 
     def serve(self, head):
+        proxies = [each.address for each in self.of(head.generation) if each.has_replica or not each.gpus]
         return {
             "applied_config_id": head.config.get("config_id"),
-            "proxies": {
-                each.address: {"node_ip": each.address, "status": "HEALTHY"} for each in self.of(head.generation)
-            },
+            "proxies": {address: {"node_ip": address, "status": "HEALTHY"} for address in proxies},
             "applications": {app["name"]: self._application(head, app) for app in head.config.get("applications", [])},
         }
 
@@ -121,7 +153,9 @@ class Ray:
         return node if node and node.token == token and not node.silent else None
 
     def _submit(self, head, config):
-        head.config, head.submitted_at = config, self._clock.time()
+        if not (head.has_served and any(node.gpus for node in self.of(head.generation))):
+            head.submitted_at = self._clock.time()
+        head.config = config
         self.submitted.append((head.generation, config))
 
     def _status(self, node):
@@ -136,6 +170,7 @@ class Ray:
             "connections": node.connections,
             "sessions": node.sessions,
             "oomKills": 0,
+            "autoscaling": node.autoscaling,
             "serve": keeper,
         }
 
@@ -146,21 +181,41 @@ class Ray:
         if app["import_path"] == "bad:app":
             message = "ModuleNotFoundError: No module named 'bad'"
             return {"status": "DEPLOY_FAILED", "message": message, "deployments": {}}
-        deployments = {entry["name"]: _deployment(head, entry) for entry in app["deployments"]}
-        healthy = all(each["status"] == "HEALTHY" for each in deployments.values())
-        return {"status": "RUNNING" if healthy else "DEPLOY_FAILED", "message": "", "deployments": deployments}
+        deployments = {entry["name"]: self._deployment(head, entry) for entry in app["deployments"]}
+        statuses = {each["status"] for each in deployments.values()}
+        status = (
+            "DEPLOY_FAILED" if "DEPLOY_FAILED" in statuses else "DEPLOYING" if "UPDATING" in statuses else "RUNNING"
+        )
+        return {"status": status, "message": "", "deployments": deployments}
+
+    def _deployment(self, head, entry):
+        target = _target(head, entry)
+        error = entry.get("user_config", {}).get("error", "") if target else ""
+        replicas, status = [] if error else [{"state": "RUNNING"}] * target, "HEALTHY"
+        if _needs_gpu(entry):
+            replicas = [{"state": "RUNNING", "node_ip": node.address} for node in self.replicas(head.generation)]
+            # As in Serve, a deployment that has once been whole stays healthy while it is resized.
+            status = "UPDATING" if len(replicas) < target and not head.has_served else status
+        return {
+            "status": "DEPLOY_FAILED" if error else status,
+            "message": error,
+            "target_num_replicas": target,
+            "replicas": replicas,
+            "deployment_config": {
+                "autoscaling_config": entry.get("autoscaling_config"),
+                "num_replicas": entry.get("num_replicas", 1),
+            },
+            "required_resources": {"GPU": 1} if _needs_gpu(entry) else {"CPU": 0.25},
+        }
 
 
-def _deployment(head, entry):
-    replicas, error = entry.get("num_replicas", 1), entry.get("user_config", {}).get("error", "")
+def _needs_gpu(entry):
+    return "num_gpus" in entry.get("ray_actor_options", {})
+
+
+def _target(head, entry):
+    replicas = entry.get("num_replicas", 1)
     if scaling := entry.get("autoscaling_config"):
         wanted = head.demand.get(entry["name"], scaling.get("initial_replicas", 0))
         replicas = min(max(wanted, scaling["min_replicas"]), scaling["max_replicas"])
-    return {
-        "status": "DEPLOY_FAILED" if error else "HEALTHY",
-        "message": error,
-        "target_num_replicas": replicas,
-        "replicas": [] if error else [{"state": "RUNNING"}] * replicas,
-        "deployment_config": {"autoscaling_config": scaling},
-        "required_resources": {"CPU": 0.25},
-    }
+    return share_of(replicas, head.config.get("target_capacity"))

@@ -6,9 +6,10 @@ from rayshift_hooks.cluster import generation
 from rayshift_hooks.conventions import GENERATION, HEAD, JOB, SERVICE, TEMPLATE, deployment_name, label_of, name_of
 from rayshift_hooks.state import KEY, State
 from tests.unit.simulation.api import ApiServer
+from tests.unit.simulation.autoscaler import Autoscaler
 from tests.unit.simulation.calls import AgentClient, Fault, InlinePool, KubeClient, Wire
 from tests.unit.simulation.chart import RELEASE
-from tests.unit.simulation.controllers import Controllers
+from tests.unit.simulation.controllers import Controllers, endpoints
 from tests.unit.simulation.gateway import Gateway
 from tests.unit.simulation.helm import Helm
 from tests.unit.simulation.jobs import Jobs
@@ -29,6 +30,7 @@ class Simulation:
         self.gateway = Gateway(self.api, self.ray, self.scheduler)
         self.wire = Wire(self.scheduler)
         self.controllers = Controllers(self.api, self.ray, self.scheduler)
+        self.autoscaler = Autoscaler(self.api, self.ray, self.controllers, self.scheduler)
         self.jobs = Jobs(self.api, self.scheduler, KubeClient(self.wire, self.api), AgentClient(self.wire, self.ray))
         self.helm = Helm(self.api, self.scheduler, self.jobs)
         self.run_until = self.scheduler.run_until
@@ -100,9 +102,11 @@ class Simulation:
 
     def serving(self):
         """The images of the pods that get requests."""
-        endpoints = (self.api.get("EndpointSlice", f"{RELEASE}-serve") or {}).get("endpoints", [])
-        pods = [self.api.get("Pod", each["targetRef"]["name"]) for each in endpoints if each["conditions"]["ready"]]
-        return {pod["spec"]["containers"][0]["image"] for pod in pods}
+        return {pod["spec"]["containers"][0]["image"] for pod in endpoints(self.api)}
+
+    def replicas_serving(self):
+        """On GPUs, in the generations that get requests."""
+        return sum(len(self.ray.replicas(name)) for name in {label_of(pod, GENERATION) for pod in endpoints(self.api)})
 
     def model(self):
         """The deployment's entry in the config that the selected generation runs."""
@@ -110,6 +114,7 @@ class Simulation:
 
     def _tick(self):
         self.controllers.reconcile()
+        self.autoscaler.reconcile()
         self.jobs.reconcile()
         self.gateway.reconcile()
 
