@@ -116,6 +116,22 @@ def test_helm_3_is_not_given_hooks(template, tmp_path):
     assert "Helm 3 cannot take hooks" in template(3, f"--values={tmp_path}/v.yaml").stderr
 
 
+def test_a_literal_redis_password_ends_up_in_one_secret_of_the_release(kuberay_stream):
+    options = "    gcsFaultToleranceOptions: {redisAddress: 'redis:6379', redisPassword: {value: hunter2}}\n"
+    manifests = filtered(kuberay_stream.replace("    headGroupSpec:\n", f"{options}    headGroupSpec:\n"))
+    assert manifests.select(kind="Secret", name="shop-rayshift-redis").one()["data"] == {"password": "aHVudGVyMg=="}
+    assert "shop-rayshift-redis" in settings(manifests)["owned"]["secrets"]
+    assert "shop-rayshift-redis" in dump(manifests.select(group="head").one())
+    assert "hunter2" not in dump(list(manifests))
+
+
+def test_an_autoscaling_head_gets_an_account_of_its_own():
+    stream = run(tools.path("helm3"), "template", "shop", KUBERAY_CHART, "--set=workers=1", check=True).stdout
+    manifests = filtered(stream.replace("    headGroupSpec:", "    enableInTreeAutoscaling: true\n    headGroupSpec:"))
+    account = manifests.select(group="head").one()["spec"]["template"]["spec"]["serviceAccountName"]
+    assert manifests.select(kind="ServiceAccount", name=account).one()
+
+
 def test_several_ray_objects_get_their_own_names_and_the_given_options(kuberay_stream):
     second = kuberay_stream.rpartition("---")[2].replace("name: shop\n", "name: other\n  namespace: theirs\n", 1)
     options = {"release": "given", "namespace": "ours", "values": ({"hooks": {"image": {"tag": "mine"}}},)}

@@ -1,5 +1,6 @@
 """Replaces KubeRay's objects with the chart's."""
 
+import base64
 import copy
 import json
 import re
@@ -50,6 +51,7 @@ def _render(item: Object, manifests: Manifests, release: str) -> list[Object]:
     try:
         values = [defaults, conversion.values, *options.values]
         rendered = helm.render(values, release, namespace or _NO_NAMESPACE, options.helm)
+        rendered += [_secret(name, data, namespace) for name, data in conversion.secrets.items()]
         if not namespace:
             _drop_namespace(rendered)
     except InputError as error:
@@ -66,6 +68,16 @@ def _render(item: Object, manifests: Manifests, release: str) -> list[Object]:
         for each in rendered:
             each["metadata"]["annotations"] = {**annotations_of(each), HELM_FILENAME: filename}
     return rendered
+
+
+def _secret(name: str, data: dict[str, str], namespace: str | None) -> Object:
+    """Made here, so that its content never passes through the values."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name, **({"namespace": namespace} if namespace else {})},
+        "data": {key: base64.b64encode(text.encode()).decode() for key, text in data.items()},
+    }
 
 
 def _fit_any_revision(hook: Object) -> None:

@@ -42,8 +42,8 @@ _DEFAULTS = {
     "image": {"repository": "rayproject/ray", "tag": "2.52.0", "pullPolicy": "IfNotPresent"},
     "nameOverride": "kuberay",
     "head": _sized("5Gi"),
-    "worker": {"groupName": "workergroup", "replicas": 1, **_sized("1Gi")},
-    "additionalWorkerGroups": {"smallGroup": {"disabled": True, "replicas": 0, **_sized("1Gi")}},
+    "worker": {"groupName": "workergroup", "replicas": 1, "minReplicas": 1, "maxReplicas": 5, **_sized("1Gi")},
+    "additionalWorkerGroups": {"smallGroup": {"disabled": True, "replicas": 0, "maxReplicas": 5, **_sized("1Gi")}},
 }
 
 
@@ -107,7 +107,7 @@ class _Cluster:
         spec = self._move(head, "spec", *_ON_THE_CLUSTER)
         tolerance = values.child("gcsFaultTolerance")
         if tolerance.flag("enabled"):
-            spec["gcsFaultToleranceOptions"] = {"enabled": True, **tolerance.rest()}
+            spec["gcsFaultToleranceOptions"] = {"backend": "redis", **tolerance.rest()}
             self._origins["spec.gcsFaultToleranceOptions"] = tolerance.path
         tolerance.drop(*tolerance, why="it is not enabled.")
         spec["headGroupSpec"] = self._group(head, "spec.headGroupSpec")
@@ -168,6 +168,8 @@ class _Cluster:
         metadata = self._move(group, f"{path}.template.metadata", "labels", "annotations")
         if "initArgs" in group:
             group.note("initArgs", "read as rayStartParams, its newer name.")
+        if group.peek("maxReplicas") == 0:
+            group.drop("maxReplicas", why="the ray-cluster chart reads 0 as no limit.")
         return {
             **self._move(group, path, *_ON_THE_GROUP),
             "rayStartParams": {**group.map("rayStartParams"), **group.map("initArgs")},

@@ -1,14 +1,13 @@
 """One RayService or RayCluster, field by field."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rayshift_postrender.errors import InputError
-from rayshift_postrender.kuberay import pods, serve, services, tidy
-from rayshift_postrender.kuberay.environment import NO_AUTOSCALING, NO_KUBERNETES_TOKENS, Auth
+from rayshift_postrender.kuberay import pods, redis, scaling, serve, services, tidy, upgrades
+from rayshift_postrender.kuberay.environment import NO_KUBERNETES_TOKENS, Auth
 from rayshift_postrender.kuberay.fields import Fields, Json, Notes, as_text, without_empties
-from rayshift_postrender.kuberay.start_params import NO_FAULT_TOLERANCE
 
 KINDS = ("RayService", "RayCluster")
 _VERSIONS = ("ray.io/v1", "ray.io/v1alpha1")
@@ -36,6 +35,8 @@ class Conversion:
     notes: list[str]
     name: str
     namespace: str | None
+    # Secrets that the values name and that do not exist yet: the text of each key, by the Secret's name.
+    secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
 
 
 def is_convertible(item: object) -> bool:
@@ -59,15 +60,16 @@ def convert(item: dict[str, Any]) -> Conversion:
             raise InputError(f"apiVersion is {version!r}, and only {' and '.join(_VERSIONS)} are known.")
         if not name:
             raise InputError("metadata.name is missing. Give it one.")
-        values = _values(root, metadata, _service_prefix(metadata, name), of_service=kind == "RayService")
+        values, secrets = _values(root, metadata, _service_prefix(metadata, name), of_service=kind == "RayService")
     except InputError as error:
         raise InputError(f"{kind or 'object'} {name or 'with no name'}: {error}") from None
-    return Conversion(values, notes.finish(), name, namespace)
+    return Conversion(values, notes.finish(), name, namespace, secrets)
 
 
-def _values(root: Fields, metadata: Fields, name: str, of_service: bool) -> Json:
+def _values(root: Fields, metadata: Fields, name: str, of_service: bool) -> tuple[Json, dict[str, dict[str, str]]]:
     root.drop("status", why=_STATE)
-    wants_serve_service = _read_metadata(metadata)
+    annotations = metadata.child("annotations")
+    wants_serve_service = annotations.flag("ray.io/enable-serve-service")
     spec = root.child("spec")
     cluster = spec.child("rayClusterConfig") if of_service else spec
     config = serve.read(spec, as_text(cluster.peek("rayVersion"))) if of_service else {}
@@ -77,7 +79,13 @@ def _values(root: Fields, metadata: Fields, name: str, of_service: bool) -> Json
         raise InputError(f"{cluster.at('headGroupSpec')} is missing. Give a whole manifest, not a patch.")
     head_group, groups = cluster.child("headGroupSpec"), cluster.children("workerGroupSpecs")
     head = pods.read(head_group, config, auth, head=True, has_workers=bool(groups))
-    workers = _worker_groups(groups, config, auth, autoscaled=cluster.peek("enableInTreeAutoscaling") is True)
+    wanted = as_text(cluster.peek("enableInTreeAutoscaling")).lower() == "true"
+    possible = scaling.is_possible(cluster, head.settings)
+    named_groups = _by_name(groups)
+    sizes = {key: scaling.sizes(each, key, wanted=wanted, possible=possible) for key, each in named_groups.items()}
+    worker_pods = {key: pods.read(each, config, auth, head=False) for key, each in named_groups.items()}
+    autoscaling = scaling.autoscaler(cluster, head_group, head.settings, sizes, possible)
+    tolerance = redis.read(cluster, annotations, [head, *worker_pods.values()], name)
 
     service_type = head_group.text("serviceType")
     named = {}
@@ -86,20 +94,25 @@ def _values(root: Fields, metadata: Fields, name: str, of_service: bool) -> Json
         named["serve"] = services.serve(name, spec.child("serveService"), head, service_type, has_grpc)
     named["head"] = services.head(name, cluster, head_group, head, service_type, of_service)
 
-    rollout = _rollout(spec)
+    rollout = upgrades.rollout(spec, sizes)
+    exclude_head = _exclude_head(spec, sizes)
+    _drop_metadata(metadata, annotations)
     _drop_what_has_no_equal(spec, cluster, head_group)
-    shared = tidy.hoist([head.settings, *workers.values()])
-    return without_empties(
+    shared = tidy.hoist([head.settings, *(pod.settings for pod in worker_pods.values())])
+    values = without_empties(
         {
             **shared,
             "head": head.settings,
-            "workerGroups": workers,
-            "serve": without_empties({"config": serve.for_helm(config)}),
+            "workerGroups": {key: {**sizes[key], **pod.settings} for key, pod in worker_pods.items()},
+            "autoscaling": autoscaling,
+            "serve": without_empties({"config": serve.for_helm(config), **exclude_head}),
             "rollout": rollout,
             "services": named,
             "auth": _auth_values(cluster, auth),
+            "gcsFaultTolerance": tolerance.values,
         }
     )
+    return values, {tolerance.values["existingSecret"]: tolerance.secret} if tolerance.secret else {}
 
 
 def _service_prefix(metadata: Fields, name: str) -> str:
@@ -109,24 +122,19 @@ def _service_prefix(metadata: Fields, name: str) -> str:
     return prefix
 
 
-def _read_metadata(metadata: Fields) -> bool:
-    """Whether a RayCluster asks for a Serve Service."""
+def _drop_metadata(metadata: Fields, annotations: Fields) -> None:
     metadata.drop(*_FROM_THE_API_SERVER, why=_STATE)
-    labels, annotations = metadata.child("labels"), metadata.child("annotations")
     annotations.drop("kubectl.kubernetes.io/last-applied-configuration", why=_STATE)
-    annotations.drop("ray.io/ft-enabled", "ray.io/external-storage-namespace", why=NO_FAULT_TOLERANCE)
-    wanted = annotations.flag("ray.io/enable-serve-service")
-    for each in (labels, annotations):
+    for each in (metadata.child("labels"), annotations):
         each.drop(
             *each,
             why="there is no such object to put it on, so a queue or scheduler that read it no longer applies. "
             "For the pods, use common.podLabels and common.podAnnotations.",
         )
-    return wanted
 
 
-def _worker_groups(groups: list[Fields], config: Json, auth: Auth, autoscaled: bool) -> dict[str, Json]:
-    found: dict[str, Json] = {}
+def _by_name(groups: list[Fields]) -> dict[str, Fields]:
+    found: dict[str, Fields] = {}
     for group in groups:
         given = group.text("groupName")
         name = re.sub(r"[^-_.A-Za-z0-9]+", "-", given)[:63].strip("-_.") or "workers"
@@ -140,29 +148,23 @@ def _worker_groups(groups: list[Fields], config: Json, auth: Auth, autoscaled: b
                 f"{group.at('numOfHosts')} is {hosts}: group {name} is multi-host, as TPU slices are, and rayshift "
                 "cannot place or replace pods in sets. Keep this cluster on KubeRay, or remove the group."
             )
-        replicas = _replicas(group, name, autoscaled)
-        found[name] = {"replicas": replicas, **pods.read(group, config, auth, head=False).settings}
+        group.drop("scaleStrategy", why=_STATE)
+        found[name] = group
     return found
 
 
-def _replicas(group: Fields, name: str, autoscaled: bool) -> int:
-    """The size that the operator starts a group at."""
-    given, least, most = (group.count(key) for key in ("replicas", "minReplicas", "maxReplicas"))
-    replicas = max(given or 0, least or 0)
-    replicas = replicas if most is None else min(replicas, most)
-    for key, bound in (("minReplicas", least), ("maxReplicas", most)):
-        if bound is not None:
-            group.note(key, f"dropped: {NO_AUTOSCALING if autoscaled else 'a group has one fixed size.'}")
-    group.drop("idleTimeoutSeconds", "priority", why=NO_AUTOSCALING)
-    group.drop("scaleStrategy", why=_STATE)
-    if group.flag("suspend"):
-        group.note("suspend", "became replicas: 0.")
-        replicas = 0
-    if given not in (None, replicas):
-        group.note("replicas", f"group {name} starts at {replicas}, as in KubeRay.")
-    if autoscaled and not replicas:
-        group.note("replicas", f"group {name} has NO PODS, and nothing adds any. Set workerGroups.{name}.replicas.")
-    return replicas
+def _exclude_head(spec: Fields, sizes: dict[str, Json]) -> Json:
+    key = "excludeHeadPodFromServeSvc"
+    if spec.peek(key) is False:
+        spec.unneeded(key)
+    if not spec.flag(key):
+        return {}
+    if not any(each.get("maxReplicas", each["replicas"]) for each in sizes.values()):
+        spec.note(key, "dropped: there is no worker, so nothing would take requests.")
+        return {}
+    if not any(each.get("minReplicas", each["replicas"]) for each in sizes.values()):
+        spec.note(key, "kept, but every group may shrink to 0, and only a worker with a replica takes requests.")
+    return {"excludeHead": True}
 
 
 def _auth_options(options: Fields) -> Auth:
@@ -186,29 +188,10 @@ def _auth_values(cluster: Fields, auth: Auth) -> Json:
     return without_empties({"enabled": True, "existingSecret": auth.secret})
 
 
-def _rollout(spec: Fields) -> Json:
-    strategy = spec.child("upgradeStrategy")
-    rollout: Json = {}
-    if strategy.peek("type") == "Recreate":
-        rollout["strategy"] = strategy.text("type").lower()
-    elif strategy.peek("type") == "NewCluster":
-        strategy.unneeded("type")
-    strategy.drop(
-        *strategy,
-        why="an upgrade starts a whole second cluster, and moves all traffic at once. "
-        "Where there is no room for two, set rollout.strategy=recreate.",
-    )
-    if (delay := spec.count("rayClusterDeletionDelaySeconds")) is not None:
-        rollout["keepPrevious"] = f"{delay}s"
-    return rollout
-
-
 def _drop_what_has_no_equal(spec: Fields, cluster: Fields, head: Fields) -> None:
     for owner, key, why in (
         (spec, "suspend", _NOT_SUSPENDED),
         (cluster, "suspend", _NOT_SUSPENDED),
-        (spec, "excludeHeadPodFromServeSvc", "the head's proxy takes requests too, and passes them to the replicas."),
-        (cluster, "enableInTreeAutoscaling", NO_AUTOSCALING),
         (head, "enableIngress", _NO_INGRESS),
     ):
         if owner.peek(key) is False:
@@ -222,8 +205,6 @@ def _drop_what_has_no_equal(spec: Fields, cluster: Fields, head: Fields) -> None
     for owner in (spec, cluster):
         owner.drop("managedBy", why="Helm manages the release.")
     cluster.unneeded("rayVersion")
-    cluster.drop("autoscalerOptions", why=NO_AUTOSCALING)
-    cluster.drop("gcsFaultToleranceOptions", why=NO_FAULT_TOLERANCE)
     cluster.drop("tlsOptions", why="rayshift issues no certificates, so traffic between Ray's pods is NOT ENCRYPTED.")
     cluster.drop("networkPolicy", why="the chart makes none, so the pods are NOT ISOLATED. Put one in extraObjects.")
     cluster.drop("historyServerOptions", why="no collector is added. Put one in common.sidecars.")

@@ -5,15 +5,8 @@ from dataclasses import dataclass
 
 from rayshift_postrender.errors import InputError
 from rayshift_postrender.kuberay.fields import Fields, Json, as_text
-from rayshift_postrender.kuberay.start_params import NO_FAULT_TOLERANCE
 
-NO_AUTOSCALING = (
-    "rayshift has no node autoscaling. Each group keeps the size that it started with, so set "
-    "workerGroups.<name>.replicas for the peak. Serve's own autoscaling works within that size."
-)
 NO_KUBERNETES_TOKENS = "rayshift does not accept Kubernetes' tokens. Clients need the cluster's own."
-_REDIS = re.compile(r"RAY_REDIS_\w+|RAY_external_storage_namespace|RAY_gcs_storage\w*")
-_REDIS_LOGIN = {"REDIS_PASSWORD", "REDIS_USERNAME"}
 _AROUND_THE_PROXY = {"RAY_SERVE_ENABLE_HA_PROXY", "RAY_SERVE_ENABLE_DIRECT_INGRESS", "RAY_SERVE_THROUGHPUT_OPTIMIZED"}
 _OWN_HEAD = "$(RAY_CLUSTER_NAME)-head-svc"
 _LABELS = {"ray.io/cluster": "rayshift/generation", "ray.io/group": "rayshift/group"}
@@ -41,20 +34,20 @@ class Auth:
     secret: str = ""
 
 
-def of_ray(container: Fields, auth: Auth) -> list[Json]:
+def of_ray(container: Fields, auth: Auth) -> tuple[list[Json], dict[str, str]]:
+    """The variables, and the path of each by its name."""
     entries = container.children("env")
-    # An application may have a Redis of its own, with the same names for its login.
-    has_redis = any(entry.peek("name") == "RAY_REDIS_ADDRESS" for entry in entries)
     kept = []
     for entry in entries:
         name = as_text(entry.peek("name"))
         if name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN"):
             _read_auth(entry, name, auth)
-        elif why := _why_not(name, as_text(entry.peek("value")), has_redis):
+        elif why := _why_not(name, as_text(entry.peek("value"))):
             entry.discard(f"dropped {name}: {why}")
         else:
             kept.append(entry)
-    return _plain(kept)
+    origins = {as_text(entry.peek("name")): entry.path for entry in kept}
+    return _plain(kept), origins
 
 
 def of_other(container: Fields) -> list[Json]:
@@ -72,9 +65,9 @@ def known_values(variables: list[Json]) -> dict[str, str]:
     return {each["name"]: each["value"] for each in variables if "$" not in each.get("value", "$")}
 
 
-def _why_not(name: str, value: str, has_redis: bool) -> str | None:
-    if _REDIS.fullmatch(name) or (has_redis and name in _REDIS_LOGIN):
-        return NO_FAULT_TOLERANCE
+def _why_not(name: str, value: str) -> str | None:
+    if name == "RAY_enable_autoscaler_v2":
+        return "with autoscaling.enabled, the chart always runs Ray's autoscaler v2."
     if name in _AROUND_THE_PROXY and value.lower() in ("1", "true"):
         return "it takes requests around the proxy that moves connections at an upgrade."
     if name == "RAY_ADDRESS" and "-head-svc" in value:

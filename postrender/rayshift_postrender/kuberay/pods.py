@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rayshift_postrender.errors import InputError
 from rayshift_postrender.kuberay import environment, ports, security, start_params
@@ -35,6 +35,10 @@ class Pod:
     settings: Json
     listening: dict[str, int]
     declared: list[ports.Port]
+    # The path of each of the Ray container's variables, by its name.
+    origins: dict[str, str]
+    # The path and text of redis-password and redis-username.
+    redis_flags: dict[str, tuple[str, str]] = field(repr=False)
 
 
 def read(group: Fields, serve: Json, auth: environment.Auth, *, head: bool, has_workers: bool = True) -> Pod:
@@ -46,8 +50,8 @@ def read(group: Fields, serve: Json, auth: environment.Auth, *, head: bool, has_
     ray = containers[0]
     ray.unneeded("name")
 
-    variables = environment.of_ray(ray, auth)
-    params = start_params.read(group, ray, environment.known_values(variables))
+    variables, origins = environment.of_ray(ray, auth)
+    params, redis_flags = start_params.read(group, ray, environment.known_values(variables))
     resources = _resources(ray)
     _check_size(ray, resources, head)
     if head and has_workers and "num-cpus" not in params:
@@ -81,7 +85,7 @@ def read(group: Fields, serve: Json, auth: environment.Auth, *, head: bool, has_
         "podSpec": _pod_spec(spec, [variables, sidecars, init]),
         "containerSpec": without_empties({"ports": extra_ports, **main, **_rest(ray, _CONTAINER_FIELDS)}),
     }
-    return Pod(without_empties(settings), listening, declared)
+    return Pod(without_empties(settings), listening, declared, origins, redis_flags)
 
 
 def _image(ray: Fields, reference: str) -> Json:
@@ -195,9 +199,9 @@ def _other_container(container: Fields) -> Json:
 def _named(owner: Fields, key: str, *required: str) -> list[Json]:
     entries = owner.maps(key)
     for entry in entries:
-        for field in required:
-            if not isinstance(entry.get(field), str):
-                raise InputError(f"{owner.at(key)} has an entry with no {field}. Give each one, as text.")
+        for each in required:
+            if not isinstance(entry.get(each), str):
+                raise InputError(f"{owner.at(key)} has an entry with no {each}. Give each one, as text.")
     return entries
 
 

@@ -9,10 +9,6 @@ from typing import Any
 from rayshift_postrender.errors import InputError
 from rayshift_postrender.kuberay.fields import Fields, Json, as_text, quantity
 
-NO_FAULT_TOLERANCE = (
-    "rayshift has no GCS fault tolerance, and two generations would share the storage. A head that restarts "
-    "deploys the Serve config again; requests fail meanwhile, and jobs and detached actors are lost."
-)
 _DEFAULTS = {
     "dashboard-host": "0.0.0.0",
     "include-dashboard": "true",
@@ -34,23 +30,30 @@ class _UnusableError(Exception):
     pass
 
 
-def read(group: Fields, container: Fields, variables: dict[str, str]) -> Json:
-    """`variables`: the container's, where their value is known."""
+def read(group: Fields, container: Fields, variables: dict[str, str]) -> tuple[Json, dict[str, tuple[str, str]]]:
+    """The chart's flags, and apart from them the path and text of each for Redis, which may hold a password.
+
+    `variables`: the container's, where their value is known.
+    """
     given = group.child("rayStartParams")
     params: Json = {}
+    for_redis: dict[str, tuple[str, str]] = {}
     for source in (given, _own_command(container)):
         for key in source:
-            _read_one(source, key, variables, params)
+            name = key.lstrip("-").replace("_", "-")
+            if name in ("redis-password", "redis-username") and name not in for_redis:
+                for_redis[name] = source.at(key), source.text(key)
+            else:
+                _read_one(source, key, name, variables, params)
     _add_group_resources(group, params)
-    return params
+    return params, for_redis
 
 
-def _read_one(source: Fields, key: str, variables: dict[str, str], params: Json) -> None:
-    name = key.lstrip("-").replace("_", "-")
+def _read_one(source: Fields, key: str, name: str, variables: dict[str, str], params: Json) -> None:
     if name in _SET_BY_THE_AGENT:
         return source.unneeded(key)
     if name.startswith("redis-"):
-        return source.drop(key, why=NO_FAULT_TOLERANCE)
+        return source.drop(key, why="gcsFaultTolerance says how Ray connects to Redis.")
     try:
         value = _value(name, source.peek(key), variables)
     except _UnusableError as error:

@@ -6,6 +6,8 @@ from typing import Any
 from rayshift_postrender.kuberay.fields import Json, without_empties
 from rayshift_postrender.kuberay.security import CHARTS_USER
 
+# In place of a serviceAccountName: the account that the chart makes.
+CHARTS_ACCOUNT = ""
 _BY_KEY = {"rayStartParams", "nodeSelector", "podLabels", "podAnnotations", "podSpec", "containerSpec"}
 _BY_ENTRY = {"env", "volumes", "volumeMounts"}
 
@@ -48,9 +50,10 @@ def _account(pods: list[Json]) -> Json:
             spec.pop("imagePullSecrets", None)
         if spec.get("automountServiceAccountToken") is False:
             del spec["automountServiceAccountToken"]
+    existing = {"create": False, **({} if name == "default" else {"name": name})}
     return {
         "imagePullSecrets": secrets if same_secrets else None,
-        "serviceAccount": {"create": False, **({} if name == "default" else {"name": name})},
+        "serviceAccount": {"create": True} if name == CHARTS_ACCOUNT else existing,
     }
 
 

@@ -17,7 +17,7 @@ spec:
   rayClusterDeletionDelaySeconds: 90
   upgradeStrategy:
     type: NewClusterWithIncrementalUpgrade
-    clusterUpgradeOptions: {stepSizePercent: 5, gatewayClassName: istio}
+    clusterUpgradeOptions: {maxSurgePercent: 60, stepSizePercent: 5, intervalSeconds: 10, gatewayClassName: istio}
   serveService:
     metadata: {name: shop-api, labels: {tier: edge}, annotations: {balancer: internal}}
     spec:
@@ -37,9 +37,14 @@ spec:
   rayClusterConfig:
     rayVersion: 2.61.0
     enableInTreeAutoscaling: true
-    autoscalerOptions: {idleTimeoutSeconds: 30}
+    autoscalerOptions: {idleTimeoutSeconds: 30, version: v2, upscalingMode: Default, image: "scaler:1"}
     authOptions: {mode: token, secretName: shop-token, enableK8sTokenAuth: true}
-    gcsFaultToleranceOptions: {redisAddress: "redis:6379", redisPassword: {value: hunter2}}
+    gcsFaultToleranceOptions:
+      backend: redis
+      redisAddress: redis:6379
+      redisUsername: {value: ray}
+      redisPassword: {value: hunter2}
+      externalStorageNamespace: shop
     tlsOptions: {enabled: true}
     networkPolicy: {mode: DenyAll}
     headServiceAnnotations: {scrape: "yes"}

@@ -47,10 +47,6 @@ def test_a_group_starts_at_the_size_that_the_operator_gives_it(sizes, replicas):
     assert values(cluster(None, group(**sizes)))["workerGroups"]["g0"]["replicas"] == replicas
 
 
-def test_a_group_that_only_the_autoscaler_would_fill_is_called_out():
-    assert "group g0 has NO PODS" in notes(cluster(None, group(maxReplicas=3), enableInTreeAutoscaling=True))
-
-
 @pytest.mark.parametrize(
     ("given", "wanted"),
     [

@@ -33,6 +33,7 @@ def test_the_legacy_service_runs_the_same_application_on_the_same_hardware():
     assert head["image"] == worker["image"] == "registry.example.com:5000/shop/ranking:2.61.0-py312"
     assert "lifecycle" not in head
     assert "RAY_REDIS_ADDRESS" not in by_name(head["env"])
+    assert by_name(head["env"])["RAYSHIFT_REDIS_ADDRESS"]["value"] == "redis.shop:6379"
 
 
 def test_a_number_too_long_for_helm_keeps_every_digit():
