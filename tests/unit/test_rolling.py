@@ -1,5 +1,7 @@
 """rollout.strategy=rolling and autoscaled groups, on the simulation."""
 
+import re
+
 import pytest
 
 from tests.unit.simulation.calls import crash
@@ -111,7 +113,7 @@ def test_a_wait_says_what_it_is_for_and_a_retry_resumes_a_kept_candidate(empty):
     empty.controllers.gpus = 3
     slow = fleet(timeout=30, schedulingTimeout=100, keepFailed=600)
     first = empty.helm.upgrade(image="v2", **slow)
-    assert "for a node (20s so far" in first.log
+    assert re.search(r"for a node \(\d+s so far, \d+s left\)", first.log)
     (kept,) = empty.state.with_role("failed")
     pods = [pod["metadata"]["name"] for pod in empty.pods(kept.name)]
     empty.controllers.gpus = 4

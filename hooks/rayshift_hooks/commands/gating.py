@@ -22,7 +22,6 @@ class Gate:
         self._run = run
         self._has_traffic = generation.role == LIVE
         self._ordered = False
-        self._held = False
         self._at_least: capacity.Counts = {}
         self.carried = carried
         self.sizes = sizes
@@ -49,7 +48,7 @@ class Gate:
     def take_over(self, sizes: dict[str, int], replicas: capacity.Counts) -> None:
         """From a roll, which knows what live had before it gave any up."""
         self.sizes, self.carried, self._at_least = sizes, replicas, replicas
-        self.config, self._held = self._sized(), True
+        self.config = self._sized()
 
     def expectation(self) -> Expectation:
         return Expectation(
@@ -65,8 +64,8 @@ class Gate:
 
     @property
     def running(self) -> Json:
-        """The config that it runs until the switch."""
-        return self._sized(hold=True) if self._held else self.config
+        """The config that it runs until the switch. With no traffic, its autoscaler would let replicas go."""
+        return self.config if self._has_traffic else self._sized(hold=True)
 
     def wait(self) -> Observation:
         run = self._run
@@ -113,9 +112,8 @@ class Gate:
         if not wanted.config or head is None or keeper is None:
             return wanted
         floors = capacity.floors(wanted.carried, seen.serve) if runs_config(seen, wanted.config) else {}
-        if not self._held and capacity.lagging(floors, seen.serve):
+        if capacity.lagging(floors, seen.serve):
             self._pin(floors, seen.serve)
-            self._held = True
             wanted = replace(wanted, config=self.running)
         # Someone may have run `serve deploy` by hand, which the agent cannot see.
         overwritten = seen.serve is not None and not runs_config(seen, wanted.config) and not self._ordered

@@ -62,11 +62,15 @@ class Side:
         self._wait(lambda seen: self._leaving(seen, pods, idle))
 
     def take_requests(self, candidate: str, wanted: bool) -> None:
-        """Only pods that hold a replica join the Service, so that its even spread follows capacity."""
+        """The Service spreads evenly, so it follows capacity if only pods with a replica are in it.
+
+        A worker with none is not Ready. The head always is, and is left out unless it has one or no worker can serve.
+        """
         seen = self._observe()
-        ready = [pod for pod in staying(seen.pods) if holds(pod, "Ready")]
-        chosen = ([pod for pod in ready if self._replicas_on(pod, seen, "RUNNING")] or ready) if wanted else []
-        for pod in staying(seen.pods):
+        pods = staying(seen.pods)
+        serving = [pod for pod in pods if holds(pod, "Ready") and self._replicas_on(pod, seen, "RUNNING")]
+        chosen = [pod for pod in pods if wanted and (label_of(pod, GROUP) != HEAD or pod in serving or not serving)]
+        for pod in pods:
             if (label_of(pod, ROLLING_TO) == candidate) != (pod in chosen):
                 labels = {ROLLING_TO: candidate if pod in chosen else None}
                 self.world.kube.patch("Pod", name_of(pod), {"metadata": {"labels": labels}})

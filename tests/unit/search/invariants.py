@@ -85,7 +85,8 @@ class Watch:
         image = head["spec"]["template"]["spec"]["containers"][0]["image"]
         assert image in self.approved, f"after {call}, the Services select {image}, which cannot have passed the gate"
         assert head["spec"]["replicas"] or self.may_stop, f"after {call}, the Services select the stopped {generation}"
-        assert not any(node.retired for node in self._sim.ray.of(generation)), f"{call} retires {generation}"
+        needed = [node for node in self._sim.ray.of(generation) if node.has_replica or not node.draining]
+        assert not any(node.retired for node in needed), f"{call} retires {generation}"
 
 
 def one_late_write_each(late_writes):
