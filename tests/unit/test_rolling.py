@@ -146,3 +146,17 @@ def test_limits_change_in_place(empty):
     assert "in place (cpu limits)" in empty.helm.upgrade(**{**autoscaled(), "limits": (3, 4)}).log
     empty.run_for(30)
     assert len(empty.pods(live)) == 4
+
+
+def test_pods_that_hold_no_replica_also_move_within_the_surge(empty):
+    values = {**fleet(replicas=1), "workers": 3}
+    seen = install(empty, 4, values)
+    assert empty.helm.upgrade(image="v2", **values).ok
+    assert (empty.controllers.peak_gpus, min(seen), len(empty.pods(empty.live))) == (4, 1, 4)
+
+
+def test_a_target_capacity_of_the_users_is_refused_by_name(empty):
+    install(empty, 4, values := fleet())
+    upgrade = empty.helm.upgrade(image="v2", **{**values, "serve": {**values["serve"], "target_capacity": 50}})
+    assert "sets Serve's target_capacity itself" in upgrade.log
+    assert (upgrade.ok, empty.replicas_serving()) == (False, 3)

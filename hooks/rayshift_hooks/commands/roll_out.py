@@ -116,6 +116,13 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
     """With its head alone the candidate imports its applications, and tells what their replicas need."""
     settings, live = run.settings, run.store.read().live
     assert live is not None
+    if any(
+        each.get("target_capacity") not in (None, 100) for each in (gate.config, run.cluster(live).stored(SERVE_FILE))
+    ):
+        raise Failure(
+            "rollout.strategy=rolling sets Serve's target_capacity itself, and serve.config sets it too, in this version "
+            "or the live one. First upgrade with num_replicas in its place, or use another strategy."
+        )
     pulling.pull(run, candidate.name, gate.blueprint, run.cluster(live).pods())
     if candidate.level:  # it was kept, and may be loading a model
         seen = gate.cluster.observe(serve=bool(gate.config))
@@ -130,7 +137,8 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
     most = {group: limits[1] for group, limits in settings.limits.items()}
     new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), ladder.demands(seen.serve, gate.carried), most)
     old, _ = live_ladder(run, live)
-    rung = max(index for index, each in enumerate(new.rungs) if each.percent <= (candidate.level or 0))
+    reached = [each.percent for each in new.rungs if each.percent <= (candidate.level or 0)]
+    rung = reached.index(reached[-1])
 
     def record(state: State) -> State:
         state.generations[candidate.name].pinned = gate.pinned

@@ -116,8 +116,8 @@ def _put_back(run: Run, failure: Failure, has_evidence: bool) -> None:
     candidate = next(iter(before.with_role(CANDIDATE)), None)
     suspect = candidate or before.live
     # An earlier action, with another strategy, may have stopped it.
-    stopped = repair.stopped_for_a_candidate(run, before) or bool(before.live and run.cluster(before.live).is_stopped())
-    stopped |= before.rolling is not None
+    was_down = bool(before.live and run.cluster(before.live).is_stopped())
+    stopped = was_down or repair.stopped_for_a_candidate(run, before) or before.rolling is not None
     if before.live and (candidate is None or (candidate.level is not None and not stopped)):
         repair.restore_live(run, before.live)  # at once, as users' requests are meeting the change
     if suspect and not has_evidence:
@@ -149,7 +149,7 @@ def _put_back(run: Run, failure: Failure, has_evidence: bool) -> None:
     if before.live and stopped:
         _start_again(run, before.live)
     if before.live:
-        steps.append(f"{before.live.name} {'serves again' if stopped else 'is still live'}")
+        steps.append(f"{before.live.name} {'serves again' if was_down else 'is still live'}")
     if suspect:
         world.report.line("undo", f"{'; '.join(steps)}; logs are in the Secret {world.name}-evidence")
 

@@ -96,7 +96,10 @@ def build(full: dict[str, int], offers: dict[str, Offer], wanted: list[Demand], 
             for group, size in full.items()
         }
         rungs.append(Rung(percent, share, pods))
-    rungs.append(Rung(100, 1, full))
+    # Pods beyond what all the replicas need come and go one at a time.
+    least = {group: max(packed[group], size) for group, size in rungs[-1].pods.items()} if packed else full
+    for more in range(max(full[group] - least[group] for group in full) + 1):
+        rungs.append(Rung(100, 1, {group: min(least[group] + more, size) for group, size in full.items()}))
     # Of rungs that need the same pods, only the highest is worth a step.
     kept = [rung for rung, above in pairwise(rungs[1:]) if rung.pods != above.pods]
     gpus = {group: offer.gpus for group, offer in offers.items()}

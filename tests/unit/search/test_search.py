@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from rayshift_hooks.commands import repair
 from rayshift_hooks.commands.cutover import Cutover
 from rayshift_hooks.commands.retire import Retirement
+from rayshift_hooks.decide import capacity, ladder
 from rayshift_hooks.state import RETIRING
 from tests.unit.search.actions import FLEETS
 from tests.unit.search.runner import play, prepare
@@ -103,3 +104,18 @@ def test_search_finds_a_planted_bug(monkeypatch, owner, name, bug, actions, symp
     monkeypatch.setattr(owner, name, bug)
     with pytest.raises(AssertionError, match=symptom):
         search(1000, 0, play, actions)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "bug", "fleet"),
+    [
+        (ladder, "steps", lambda up, down, at, pace: [(at[0], 0), (up.top, 0)], "one spare"),
+        (capacity, "carried", lambda live, percent=100: {}, "autoscaled"),
+    ],
+    ids=["live shrinks first", "a candidate starts at its minimum"],
+)
+def test_search_finds_a_planted_loss_of_capacity(monkeypatch, owner, name, bug, fleet):
+    prepare([fleet])
+    monkeypatch.setattr(owner, name, bug)
+    with pytest.raises(AssertionError, match="too few replicas get requests"):
+        search(100, 0, play, GPU_ACTIONS, fleets=[fleet])

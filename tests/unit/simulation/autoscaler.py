@@ -23,7 +23,7 @@ class Autoscaler:
         for head in [node for node in self._ray.nodes.values() if node.group == HEAD and node.autoscaling]:
             if any(label_of(pod, GENERATION) == head.generation for pod in endpoints(self._api)):
                 head.demand["Model"], self._used_at[head.address] = self.demand, self._clock.time()
-            elif self._unused_for(head) > _DOWNSCALE_SECONDS:
+            elif min(self._unused_for(head), self._clock.time() - head.resized_at) > _DOWNSCALE_SECONDS:
                 head.demand["Model"] = 0
             group = head.autoscaling["available_node_types"]["cpu"]
             if not group["node_config"]["paused"]:

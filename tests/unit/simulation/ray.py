@@ -44,6 +44,7 @@ class Node:
     # On a head.
     config: dict = field(default_factory=dict)
     submitted_at: float = 0
+    resized_at: float = 0
     has_served: bool = False
     autoscaling: dict | None = None
 
@@ -155,7 +156,9 @@ class Ray:
     def _submit(self, head, config):
         if not (head.has_served and any(node.gpus for node in self.of(head.generation))):
             head.submitted_at = self._clock.time()
-        head.config = config
+        head.config, head.resized_at = config, self._clock.time()
+        if head.autoscaling:  # Serve starts again from initial_replicas
+            head.demand.clear()
         self.submitted.append((head.generation, config))
 
     def _status(self, node):
