@@ -1,11 +1,21 @@
 """Starts the agent, or says that this Python is too old to read its code."""
 
+import os
+import signal
 import sys
+import time
+from pathlib import Path
 
 from rayshift_node import contract, versions
 
+_START_SECONDS = 10
+
 
 def main() -> None:
+    if sys.argv[1:] == ["pre-stop"]:
+        wait_until_it_hears_sigterm(1)
+        return
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     if tuple(sys.version_info[:2]) < versions.OLDEST_PYTHON:
         found = ".".join(map(str, sys.version_info[:3]))
         sys.stderr.write(f"this image has Python {found}, and {versions.SUPPORTED}. Use a newer image.\n")
@@ -13,3 +23,16 @@ def main() -> None:
     from rayshift_node import agent
 
     agent.main()
+
+
+def wait_until_it_hears_sigterm(pid: int) -> None:
+    """A container's first process loses a signal that comes before its handler.
+
+    A pod that is deleted as it starts would then join Ray, and hold its GPU for the whole grace period.
+    """
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        caught = Path(f"/proc/{pid}/status").read_text().partition("SigCgt:")[2].split()[0]
+        if int(caught, 16) >> (signal.SIGTERM - 1) & 1:
+            return
+        time.sleep(0.02)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 from typing import Any
 
@@ -14,6 +15,9 @@ from rayshift_node.autoscaler_config import read_groups
 from rayshift_node.kube import Kube
 from rayshift_node.local_ray import LocalRay
 from rayshift_node.scaler import GROUP, NotNowError, Scaler
+
+# Ray adds two empty keys to the config in every round, and then warns of each.
+logging.getLogger("ray.autoscaler._private.util").addFilter(lambda record: "legacy field" not in record.getMessage())
 
 
 class PodProvider(NodeProvider):  # type: ignore[misc]

@@ -30,7 +30,8 @@ def live_ladder(run: Run, live: Generation) -> tuple[Ladder, list[ladder.Demand]
     cluster = run.cluster(live)
     seen = cluster.observe(serve=True)
     demands = ladder.demands(seen.serve, capacity.carried(seen.serve))
-    return ladder.build(cluster.sizes(), offers.of_deployments(seen.deployments), demands, {}), demands
+    offered = {HEAD: offers.Offer({}, {}), **offers.of_deployments(seen.deployments)}  # it may have been deleted
+    return ladder.build({**seen.sizes, HEAD: 1}, offered, demands, {}), demands
 
 
 def extra_gpus(run: Run, live: Generation, blueprint: Blueprint, sizes: dict[str, int]) -> dict[str, int]:
@@ -137,6 +138,8 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
     most = {group: limits[1] for group, limits in settings.limits.items()}
     new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), ladder.demands(seen.serve, gate.carried), most)
     old, _ = live_ladder(run, live)
+    # Serve starts an autoscaled deployment again at its initial size whenever it gets its own config back.
+    run.cluster(live).store({SERVE_FILE: capacity.sized(run.cluster(live).stored(SERVE_FILE), {}, old.counts())})
     reached = [each.percent for each in new.rungs if each.percent <= (candidate.level or 0)]
     rung = reached.index(reached[-1])
 

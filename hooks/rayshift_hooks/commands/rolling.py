@@ -102,7 +102,7 @@ class Roll:
         run, weight = self.run, self._weight()
         for side in sorted((self.old, self.new), key=lambda side: not self.serving[side.name]):
             if weight and self.serving[side.name]:
-                side.take_requests(self.name, True)
+                side.take_requests(self.name, True, alone=weight == 100)
                 side.cluster.order({"shed": True})
 
         def record(state: State) -> State:

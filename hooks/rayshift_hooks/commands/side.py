@@ -61,15 +61,17 @@ class Side:
         self.cluster.resize({group: size for group, size in pods.items() if size < present.get(group, 0)})
         self._wait(lambda seen: self._leaving(seen, pods, idle))
 
-    def take_requests(self, candidate: str, wanted: bool) -> None:
+    def take_requests(self, candidate: str, wanted: bool, alone: bool = False) -> None:
         """The Service spreads evenly, so it follows capacity if only pods with a replica are in it.
 
-        A worker with none is not Ready. The head always is, and is left out unless it has one or no worker can serve.
+        A worker with none is not Ready. The head always is, and is left out unless it has one or nothing else is sure
+        to serve: a worker's proxy drains when its replica stops, and the next one may not be up.
         """
         seen = self._observe()
         pods = staying(seen.pods)
         serving = [pod for pod in pods if holds(pod, "Ready") and self._replicas_on(pod, seen, "RUNNING")]
-        chosen = [pod for pod in pods if wanted and (label_of(pod, GROUP) != HEAD or pod in serving or not serving)]
+        with_head = alone or not serving
+        chosen = [pod for pod in pods if wanted and (with_head or label_of(pod, GROUP) != HEAD or pod in serving)]
         for pod in pods:
             if (label_of(pod, ROLLING_TO) == candidate) != (pod in chosen):
                 labels = {ROLLING_TO: candidate if pod in chosen else None}

@@ -1,10 +1,12 @@
 import ipaddress
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from rayshift_node import system
+from rayshift_node import bootstrap, system
 
 
 def table(*rows: tuple[int, str, str]) -> str:
@@ -36,3 +38,11 @@ def test_kills_for_memory_are_read_from_either_cgroup_version(tmp_path: Path, na
     (tmp_path / "memory").mkdir()
     (tmp_path / name).write_text("oom_kill_disable 0\noom 5\noom_kill 2\n")
     assert system.oom_kills(tmp_path) == 2
+
+
+def test_pre_stop_waits_for_the_handler():
+    late = "import signal, sys, time; time.sleep(0.3); signal.signal(15, lambda *_: sys.exit(7)); time.sleep(30)"
+    with subprocess.Popen([sys.executable, "-c", late]) as process:
+        bootstrap.wait_until_it_hears_sigterm(process.pid)
+        process.terminate()
+    assert process.returncode == 7

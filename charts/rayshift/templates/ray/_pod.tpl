@@ -95,6 +95,11 @@ spec:
     {{- if or .exec .tcpSocket .grpc }}{{ $_ := unset . "httpGet" }}{{ end }}
   {{- end }}
 
+  {{- if not ($ray.lifecycle).preStop }}
+    {{- $wait := dict "exec" (dict "command" (list "python3" "/rayshift/code/node.pyz" "pre-stop")) }}
+    {{- $_ := set $ray "lifecycle" (set ($ray.lifecycle | default dict) "preStop" $wait) }}
+  {{- end }}
+
   {{- $resources := $ray.resources | default dict }}
   {{- if not (values $resources | compact) }}
     {{- $_ := set $ray "resources" (dict "requests" (dict "cpu" "500m" "memory" "2Gi") "limits" (dict "cpu" "2" "memory" "4Gi")) }}
