@@ -6,6 +6,7 @@ from rayshift_hooks.cluster import jobs
 from rayshift_hooks.cluster.generation import GATE_KEY, RECORD_KEY, RayCluster
 from rayshift_hooks.commands.run import Run
 from rayshift_hooks.conventions import CLUSTER, GENERATION, JOB, Json, counter_of, label_of, name_of
+from rayshift_hooks.decide import capacity
 from rayshift_hooks.decide.findings import address, head_of, staying
 from rayshift_hooks.decide.roles import send_away
 from rayshift_hooks.errors import ApiError
@@ -57,7 +58,9 @@ def _obeys(live: RayCluster) -> bool:
             return False
         config = live.stored(SERVE_FILE) if status.get("serve") else {}
         if config and config["config_id"] != status["serve"]["configId"]:
-            deaf += live.order({"serve": config}, [head])
+            if (kept := capacity.keeping(config, capacity.carried(live.observe(serve=True).serve))) != config:
+                live.store({SERVE_FILE: kept})
+            deaf += live.order({"serve": kept}, [head])
         config = live.stored(AUTOSCALING_FILE) if status.get("autoscaling") else {}
         if config and config != status["autoscaling"]:
             deaf += live.order({"autoscaling": config}, [head])

@@ -121,8 +121,8 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
         each.get("target_capacity") not in (None, 100) for each in (gate.config, run.cluster(live).stored(SERVE_FILE))
     ):
         raise Failure(
-            "rollout.strategy=rolling sets Serve's target_capacity itself, and serve.config sets it too, in this version "
-            "or the live one. First upgrade with num_replicas in its place, or use another strategy."
+            "rollout.strategy=rolling sets Serve's target_capacity itself, and serve.config sets it too, in this "
+            "version or the live one. First upgrade with num_replicas in its place, or use another strategy."
         )
     pulling.pull(run, candidate.name, gate.blueprint, run.cluster(live).pods())
     if candidate.level:  # it was kept, and may be loading a model
@@ -138,8 +138,7 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
     most = {group: limits[1] for group, limits in settings.limits.items()}
     new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), ladder.demands(seen.serve, gate.carried), most)
     old, _ = live_ladder(run, live)
-    # Serve starts an autoscaled deployment again at its initial size whenever it gets its own config back.
-    run.cluster(live).store({SERVE_FILE: capacity.sized(run.cluster(live).stored(SERVE_FILE), {}, old.counts())})
+    run.cluster(live).store({SERVE_FILE: capacity.keeping(run.cluster(live).stored(SERVE_FILE), old.counts())})
     reached = [each.percent for each in new.rungs if each.percent <= (candidate.level or 0)]
     rung = reached.index(reached[-1])
 

@@ -86,6 +86,14 @@ def sized(config: Json, pinned: Pinned, counts: Counts, hold: bool = False) -> J
     return serve_config.with_id(result)
 
 
+def keeping(config: Json, counts: Counts) -> Json:
+    """Whenever Serve gets a config, it starts autoscaled deployments again at their initial size."""
+    initial = {key: entry["autoscaling_config"].get("initial_replicas") or 0 for key, entry in _autoscaled(config)}
+    return (
+        sized(config, {}, {key: max(counts.get(key, 0), size) for key, size in initial.items()}) if initial else config
+    )
+
+
 def at_percent(config: Json, counts: Counts, percent: float) -> Json:
     """For a roll. Autoscaled deployments are held at `counts`, as Serve would take a percent of their limits."""
     if not config:

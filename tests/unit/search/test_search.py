@@ -117,5 +117,5 @@ def test_search_finds_a_planted_bug(monkeypatch, owner, name, bug, actions, symp
 def test_search_finds_a_planted_loss_of_capacity(monkeypatch, owner, name, bug, fleet):
     prepare([fleet])
     monkeypatch.setattr(owner, name, bug)
-    with pytest.raises(AssertionError, match="replicas? gets? requests"):
+    with pytest.raises(AssertionError, match=r"replicas? gets? requests"):
         search(100, 0, play, GPU_ACTIONS, fleets=[fleet])
