@@ -17,6 +17,7 @@ NO_CPU = {"num-cpus": 0}
 PLAIN = {
     **AUTOSCALING,
     "common": {"resources": shop.SMALL},
+    "head": {"env": [{"name": "RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S", "value": "10"}]},
     "workerGroups": {
         "cpu": {"maxReplicas": 2, **shop.ONE_CPU},
         "gpu": {"maxReplicas": 1, **gpus.ONE_GPU, "rayStartParams": NO_CPU},
