@@ -1,28 +1,20 @@
 """docs/migrating.md's steps for a live RayService, under load and against the real operator."""
 
 import json
-import os
 import time
-from pathlib import Path
 
 import pytest
 
 from rayshift_postrender.kuberay import convert, live
 from tests.e2e import shop
+from tests.lab import kuberay
 from tests.lab.load import Load
 from tests.lab.process import wait_for
 from tests.lab.release import Release, merge
 
-OPERATOR, CRDS = (os.environ.get(f"RAYSHIFT_KUBERAY_{name}") for name in ("OPERATOR", "CRDS"))
 URL = "http://shop-serve-svc:8000"
 
-pytestmark = [
-    pytest.mark.matrix,
-    pytest.mark.skipif(
-        not (OPERATOR and CRDS),
-        reason="set RAYSHIFT_KUBERAY_OPERATOR to KubeRay's operator, and RAYSHIFT_KUBERAY_CRDS to its CRDs' folder",
-    ),
-]
+pytestmark = [pytest.mark.matrix, pytest.mark.skipif(not kuberay.AVAILABLE, reason=kuberay.HOW)]
 
 
 def ray_service(image, version):
@@ -61,24 +53,9 @@ def ray_service(image, version):
 def operator(cluster, namespace):
     if not cluster.is_lab:
         pytest.skip("it installs and removes KubeRay's CRDs, so it runs only in the lab")
-    crds = [f"--filename={path}" for path in sorted(Path(CRDS).glob("ray.io_*.yaml"))]
-    cluster.kubectl("apply", "--server-side", *crds)
-    cluster.kubectl("wait", "--for=condition=Established", *crds)
-    process = cluster.start(
-        OPERATOR,
-        f"--watch-namespace={namespace.name}",
-        "--enable-leader-election=false",
-        "--use-kubernetes-proxy",  # It runs outside any pod, where Services have no names.
-        "--metrics-addr=127.0.0.1:0",
-        "--health-probe-bind-address=127.0.0.1:0",
-    )
-    try:
-        yield process
+    with kuberay.operator(cluster):
+        yield
         namespace.kubectl("delete", "rayservices,rayclusters", "--all", "--timeout=60s")
-    finally:
-        process.kill()
-        print(process.wait(check=False).output[-4000:])
-        cluster.kubectl("delete", "--wait=false", *crds)
 
 
 def test_a_live_rayservice_moves_over_and_only_connections_held_to_the_end_fail(namespace, operator):

@@ -19,8 +19,17 @@ class Failure:
     error: str
 
 
+@dataclass(frozen=True)
+class Answer:
+    client: str
+    time: float
+    version: str
+    seconds: float
+
+
 @dataclass
 class Report:
+    answers: list[Answer] = field(default_factory=list, repr=False)
     by_version: Counter[str] = field(default_factory=Counter)
     failures: list[Failure] = field(default_factory=list)
     last_version: dict[str, str] = field(default_factory=dict)  # By client, such as "slow-1".
@@ -32,11 +41,12 @@ class Report:
         report = cls()
         for line in log.split("\n")[:-1]:  # What follows the last newline is still being written.
             match json.loads(line) if line.startswith(("[", "{")) else None:
-                case [time, client, version, None]:
+                case [time, client, version, None, seconds]:
+                    report.answers.append(Answer(client, time, version, seconds))
                     report.by_version[version] += 1
                     report.last_version[client] = version
                     report.timeline.setdefault(int(time), Counter())[version] += 1
-                case [time, client, None, error]:
+                case [time, client, None, error, _]:
                     report.failures.append(Failure(client, time, error))
                 case {"end": end, "requests": requests} if requests == report.total:
                     report.end = end
@@ -58,6 +68,7 @@ class Load:
 
     The kinds of client: `busy` and `slow` keep a connection alive, `fresh` opens one per request, `post` sends 16 kB
     bodies, and `stream` reads one response for `stream_seconds`. The other kinds are off by default.
+    Entering waits until every client has had an answer, unless `waits` is false.
     """
 
     def __init__(
@@ -79,7 +90,9 @@ class Load:
         request_timeout: float = 30,
         max_seconds: float = 1800,
         ca: str | None = None,
+        waits: bool = True,
     ) -> None:
+        self._waits = waits
         self.namespace = namespace
         self.pod = f"lab-load-{secrets.token_hex(3)}"
         self._final: Report | None = None
@@ -104,7 +117,8 @@ class Load:
             command = ["python3", "-c", program, json.dumps(asdict(self._plan))]
             image = self.namespace.cluster.images.ray if self._needs_ray else None
             self.namespace.start_pod(self.pod, command, image=image, memory="512Mi")
-            self._wait_until_all_answered(None, timeout=60)
+            if self._waits:
+                self._wait_until_all_answered(None, timeout=60)
         except BaseException:
             self.__exit__()
             raise

@@ -11,7 +11,8 @@ The kinds `grpc`, `grpc_stream` and `websocket` need Ray's image, and tests/e2e/
 Other keys are ignored. A client keeps its connection until a response says `Connection: close`, so a connection that
 the server closes unannounced fails the next request.
 
-Each finished request prints a line: [time, client, version, error]. The last line is {"end": reason, "requests": n}.
+Each finished request prints a line: [time, client, version, error, seconds taken]. The last line is
+{"end": reason, "requests": n}.
 """
 
 import http.client
@@ -56,9 +57,10 @@ class Journal:
         self._max_requests = max_requests
         self._lock = threading.Lock()
 
-    def record(self, client: str, version: str | None, error: str | None) -> None:
+    def record(self, client: str, version: str | None, error: str | None, began: float) -> None:
         with self._lock:
-            print(json.dumps([round(time.time(), 3), client, version, error]), flush=True)
+            seconds = round(time.monotonic() - began, 4)
+            print(json.dumps([round(time.time(), 3), client, version, error, seconds]), flush=True)
             self.requests += 1
             if self.requests >= self._max_requests:
                 self.stopping.set()
@@ -86,11 +88,12 @@ class Client(threading.Thread):
         request = special.get(self._kind, self._get)
         pause = self._plan.slow_pause if self._kind == "slow" else self._plan.pause
         while not self._journal.stopping.is_set():
+            began = time.monotonic()
             try:
-                self._journal.record(self.name, request(), None)
+                self._journal.record(self.name, request(), None, began)
                 self._answered = True
             except Exception as error:
-                self._journal.record(self.name, None, f"{type(error).__name__}: {error}"[:200])
+                self._journal.record(self.name, None, f"{type(error).__name__}: {error}"[:200], began)
                 self._connection.close()
             if self._kind == "fresh":
                 self._connection.close()

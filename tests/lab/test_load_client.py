@@ -75,4 +75,4 @@ def test_clients_count_exactly_the_requests_that_failed(fault: str, kind: str, f
 
 def test_a_log_that_lost_lines_gives_no_report() -> None:
     with pytest.raises(LabError, match="cut short"):
-        Report.parse('[1.0, "busy-1", "v1", null]\n{"end": "stopped", "requests": 2}\n')
+        Report.parse('[1.0, "busy-1", "v1", null, 0.1]\n{"end": "stopped", "requests": 2}\n')

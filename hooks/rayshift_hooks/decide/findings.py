@@ -1,6 +1,7 @@
 """What the gate sees, and what it makes of it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rayshift_hooks.conventions import GROUP, HEAD, Json, is_going, label_of, name_of
 
@@ -45,11 +46,21 @@ class Observation:
         return {label_of(each, GROUP): each["spec"]["replicas"] for each in self.deployments}
 
     def group(self, name: str) -> list[Json]:
-        return [pod for pod in staying(self.pods) if label_of(pod, GROUP) == name]
+        return self._groups.get(name, [])
 
     def node_of(self, pod: Json) -> Json | None:
-        alive = (node for node in self.nodes or [] if node["state"] == "ALIVE")
-        return next((node for node in alive if node["node_ip"] == address(pod)), None)
+        return self._alive.get(address(pod))
+
+    @cached_property
+    def _groups(self) -> dict[str, list[Json]]:
+        found: dict[str, list[Json]] = {}
+        for pod in staying(self.pods):
+            found.setdefault(label_of(pod, GROUP), []).append(pod)
+        return found
+
+    @cached_property
+    def _alive(self) -> dict[str, Json]:
+        return {node["node_ip"]: node for node in self.nodes or [] if node["state"] == "ALIVE"}
 
 
 def staying(pods: list[Json]) -> list[Json]:

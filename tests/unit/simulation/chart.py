@@ -71,6 +71,8 @@ class Values:
     meshed: bool = False
     # The percent of HTTP requests that a post-render patch gives to the Service `legacy`.
     legacy: int = 0
+    # How many groups there are, each of `workers` pods.
+    groups: int = 1
     # Whether each worker has a GPU.
     gpus: bool = False
     # The workers' minReplicas and maxReplicas, which turn autoscaling on.
@@ -80,7 +82,7 @@ class Values:
 
     @property
     def sizes(self):
-        return {HEAD: 1, "cpu": self.workers}
+        return {HEAD: 1, **{f"cpu{number or ''}": self.workers for number in range(self.groups)}}
 
     @property
     def resources(self):

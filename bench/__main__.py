@@ -1,0 +1,84 @@
+"""Runs the rounds, and writes the tables, the plot and every reading."""
+
+import argparse
+import contextlib
+import functools
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bench import memory, plot, scale, trials
+from bench.peers import KubeRay, PlainServe, Rayshift
+from bench.results import Results
+from tests.lab import kuberay
+from tests.lab.cluster import Cluster, connect
+from tests.lab.process import LabError
+
+Trial = tuple[Callable[..., None], Callable[..., Any]]
+
+
+def measure(cluster: Cluster, rounds: int, results: Results, folder: Path) -> None:
+    if not cluster.is_lab:
+        raise LabError("The bench reads the node's processes, and so runs only in the lab. Unset RAYSHIFT_CONTEXT.")
+    peers = [Rayshift, KubeRay] if kuberay.AVAILABLE else [Rayshift]
+    order: list[Trial] = [
+        (trial, functools.partial(peer, workers=workers))
+        for trial, workers in ((trials.head_only, 0), (trials.with_workers, 2))
+        for peer in peers
+    ]
+    order.insert(len(peers), (trials.plain_serve, PlainServe))
+    with kuberay.operator(cluster) if kuberay.AVAILABLE else contextlib.nullcontext() as operator:
+        for number in range(rounds):
+            print(f"Round {number + 1} of {rounds}", flush=True)
+            for trial in reversed(order) if number % 2 else order:
+                run(cluster, trial, results)
+                results.save(folder / "readings.json")
+            if operator:
+                results.add("memory", KubeRay.name, memory.mebibytes(operator.pid))
+
+
+def run(cluster: Cluster, trial: Trial, results: Results) -> None:
+    with cluster.namespace() as namespace:
+        peer = trial[1](namespace)
+        try:
+            trial[0](namespace, peer, results)
+        except Exception:
+            print(namespace.report(), file=sys.stderr)
+            raise
+        finally:
+            peer.remove()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--output", type=Path, default=Path("build/bench"))
+    parser.add_argument("--only", choices=("node", "simulation"))
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folder, results, parts = arguments.output, Results(), []
+    folder.mkdir(parents=True, exist_ok=True)
+    if arguments.only != "simulation":
+        with connect() as cluster:
+            measure(cluster, arguments.rounds, results, folder)
+        plotted = [peer for peer in (Rayshift.name, KubeRay.name) if peer in results.timelines]
+        (folder / "upgrade.svg").write_text(plot.draw({peer: results.typical_timeline(peer) for peer in plotted}))
+        parts += [results.table(), *([] if kuberay.AVAILABLE else [f"KubeRay was not run: {kuberay.HOW}."])]
+    if arguments.only != "node":
+        parts.append(scale.table(arguments.rounds))
+    text = "\n\n".join([f"Median (lowest-highest) of {arguments.rounds} rounds.", *parts])
+    (folder / "tables.md").write_text(f"{text}\n")
+    print(f"\n{text}\n\nWritten to {folder}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (LabError, TimeoutError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,42 @@
+"""Resident memory of the lab's processes, read from outside their pods."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.lab.node import CGROUPS, Node
+
+
+def mebibytes(pid: int | str, field: str = "VmRSS") -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def largest(node: Node, program: str, field: str = "VmRSS") -> float:
+    """Of the first processes of the containers whose command line holds `program`."""
+    found = [0.0]
+    with contextlib.suppress(OSError):  # a pod has just ended
+        for members in (CGROUPS / "pids" / node.folder.name).glob("kubepods/*/pod*/*/cgroup.procs"):
+            for pid in members.read_text().split()[:1]:
+                if program in Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " "):
+                    with contextlib.suppress(IndexError):
+                        found.append(mebibytes(pid, field))
+    return max(found)
+
+
+@contextlib.contextmanager
+def peaks(node: Node, program: str) -> Iterator[list[float]]:
+    """The kernel's high-water mark, read twice a second."""
+    found, done = [0.0], threading.Event()
+
+    def sample() -> None:
+        while not done.wait(0.5):
+            found.append(largest(node, program, "VmHWM"))
+
+    thread = threading.Thread(target=sample)
+    thread.start()
+    try:
+        yield found
+    finally:
+        done.set()
+        thread.join()

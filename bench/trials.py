@@ -1,0 +1,150 @@
+"""One peer at a time has the node. Each trial adds one reading to several rows."""
+
+import json
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from bench import memory
+from bench.peers import BarePods, KubeRay, Peer, PlainServe, Rayshift
+from bench.results import FLOOR, KINDS, Results
+from tests.lab.load import Answer, Load, Report
+from tests.lab.namespace import Namespace
+from tests.lab.process import LabError
+
+_NO_CLIENTS: dict[str, Any] = {"busy": 0, "slow": 0, "fresh": 0, "post": 0, "stream": 0}
+_MIX: dict[str, Any] = {"busy": 2, "slow": 1, "fresh": 1, "post": 0, "stream": 1, "grpc": 1, "stream_seconds": 4}
+_WARM_UP_SECONDS = 2
+_SATURATED_SECONDS = 6
+_STEADY_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Change:
+    began: float
+    # Seconds until the command returned, and until a new connection reached the version.
+    returned: float
+    serving: float
+
+
+def head_only(namespace: Namespace, peer: Rayshift | KubeRay, results: Results) -> None:
+    peer.install("v1")
+    _saturate(namespace, peer, results)
+    with Load(namespace, peer.url, **_MIX) as load:
+        _note(results, "head", peer, _change(load, peer.upgrade, "v2"))
+        _note(results, "rollback", peer, _change(load, peer.roll_back, "v1"))
+        results.add("no-op", peer.name, _timed(lambda: peer.upgrade("v1")))
+        began, said = time.time(), peer.break_it()
+        results.add("broken", peer.name, time.time() - began)
+        results.add("broken lag", peer.name, time.time() - max(map(float, re.findall(r"broken at (\d+\.\d+)", said))))
+    if isinstance(peer, Rayshift):
+        default_image = {"hooks": {"image": namespace.cluster.images.python.values}}
+        seconds = peer.release.upgrade({**peer.values("v1"), **default_image}).seconds
+        results.add("no-op, pip", peer.name, seconds)
+
+
+def with_workers(namespace: Namespace, peer: Peer, results: Results) -> None:
+    peer.install("v1")
+    node = namespace.cluster.node
+    assert node is not None
+    with Load(namespace, peer.url, **_MIX) as load, memory.peaks(node, "hooks.pyz cutover") as hook:
+        _note(results, "workers", peer, _whole_upgrade(namespace, peer, load, results))
+        if isinstance(peer, Rayshift):
+            results.add("memory", peer.name, memory.largest(node, "node.pyz"))
+            results.add("hook memory", peer.name, max(hook))
+
+
+def plain_serve(namespace: Namespace, peer: PlainServe, results: Results) -> None:
+    """The floors too, so that they start beside a version that serves the same load, as every upgrade does."""
+    peer.install("v1")
+    _saturate(namespace, peer, results)
+    with Load(namespace, peer.url, **_MIX) as load:
+        for row, workers in (("head", 0), ("workers", 2)):
+            bare = BarePods(namespace, workers)
+            with Load(namespace, bare.url, **_NO_CLIENTS | {"fresh": 1}, request_timeout=5, waits=False) as probe:
+                results.add(f"{row} serving", FLOOR, _change(probe, bare.start, "bare").serving)
+            bare.stop()
+        _note(results, "head", peer, _whole_upgrade(namespace, peer, load, results))
+
+
+def _whole_upgrade(namespace: Namespace, peer: Peer, load: Load, results: Results) -> Change:
+    """Through to the end of the old pods, when the clients that were left behind fail."""
+    old = [f"pod/{pod['metadata']['name']}" for pod in namespace.get("pods", selector=peer.pods)]
+    time.sleep(_STEADY_SECONDS)
+    with ThreadPoolExecutor(1) as pool:
+        gone = pool.submit(lambda: (namespace.kubectl("wait", "--for=delete", *old, "--timeout=400s"), time.time())[1])
+        change = _change(load, peer.upgrade, "v2")
+    load.wait_until_all_on("v2")
+    report = load.stop()
+    moved = {each.client: each.time for each in reversed(report.answers) if each.version == "v2"}
+    results.add("all moved", peer.name, max(moved.values()) - change.began)
+    results.add("old gone", peer.name, gone.result() - change.began)
+    failures = [each for each in report.failures if each.time > change.began]
+    for kind, clients in KINDS.items():
+        results.add(f"failed {kind}", peer.name, sum(each.client.startswith(clients) for each in failures))
+    for row, start, end in (
+        ("steady", change.began - _STEADY_SECONDS, change.began),
+        ("cutover", change.began, gone.result()),
+    ):
+        _note_speed(results, row, peer, [each for each in report.answers if start <= each.time < end], end - start)
+    results.add_timeline(peer.name, _timeline(report, change.began))
+    return change
+
+
+def _saturate(namespace: Namespace, peer: Peer, results: Results) -> None:
+    with Load(namespace, peer.url, **_NO_CLIENTS | {"busy": 4}, pause=0) as load:
+        time.sleep(_WARM_UP_SECONDS + _SATURATED_SECONDS)
+        answers = load.stop().answers
+    end = answers[-1].time - 0.5
+    counted = [each for each in answers if end - _SATURATED_SECONDS <= each.time < end]
+    _note_speed(results, "saturated", peer, counted, _SATURATED_SECONDS)
+
+
+def _change(load: Load, command: Callable[[str], None], version: str) -> Change:
+    """Follows the load's log, as polling it would take CPU from the start that is being timed."""
+    namespace = load.namespace
+    follow = ("kubectl", "--namespace", namespace.name, "logs", "--follow", "--tail=1", load.pod)
+    with namespace.cluster.popen(*follow, stdout=subprocess.PIPE) as logs, ThreadPoolExecutor(1) as pool:
+        try:
+            began = time.time()
+            returned = pool.submit(_timed, lambda: command(version))
+            for line in logs.stdout or ():
+                at, client, seen, *_ = json.loads(line) if line.startswith("[") else (0, "", "")
+                if at > began and client.startswith("fresh") and seen == version:
+                    return Change(began, returned.result(), at - began)
+                if (returned.done() and returned.exception()) or time.time() - began > 300:
+                    break
+            returned.result()
+            raise LabError(f"{version} never served")
+        finally:
+            logs.kill()
+
+
+def _timed(work: Callable[[], None]) -> float:
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
+
+
+def _note(results: Results, row: str, peer: Peer, change: Change) -> None:
+    results.add(f"{row} serving", peer.name, change.serving)
+    if isinstance(peer, Rayshift):
+        results.add(f"{row} returned", peer.name, change.returned)
+
+
+def _note_speed(results: Results, row: str, peer: Peer, answers: list[Answer], seconds: float) -> None:
+    times = [each.seconds * 1000 for each in answers if not each.client.startswith("stream")]
+    results.add(f"{row} rate", peer.name, len(times) / seconds)
+    results.add(f"{row} p99", peer.name, statistics.quantiles(times, n=100, method="inclusive")[98])
+
+
+def _timeline(report: Report, began: float) -> list[tuple[float, str]]:
+    requests = [(each.time, each.version) for each in report.answers] + [
+        (each.time, "failed") for each in report.failures
+    ]
+    return [(round(at - began, 2), outcome) for at, outcome in requests if at > began - _STEADY_SECONDS]
