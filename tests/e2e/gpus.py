@@ -44,7 +44,7 @@ class Peak:
 @contextlib.contextmanager
 def peak(namespace):
     """From a watch, so that no moment is missed. It is filled in when the block ends."""
-    path = f"/api/v1/namespaces/{namespace.name}/pods?watch=1&labelSelector=rayshift/generation"
+    path = f"/api/v1/namespaces/{namespace.name}/pods?watch=1&resourceVersion=0&labelSelector=rayshift/generation"
     watch, found, pods = namespace.cluster.start("kubectl", "get", "--raw", path), Peak(), {}
     try:
         yield found
@@ -52,6 +52,7 @@ def peak(namespace):
         watch.kill()
     for line in watch.wait(check=False).stdout.split("\n")[:-1]:
         event = json.loads(line)
+        assert event["type"] != "ERROR", event
         pod = pods[event["object"]["metadata"]["uid"]] = event["object"]
         if event["type"] == "DELETED" or pod["status"]["phase"] in ("Succeeded", "Failed"):
             del pods[pod["metadata"]["uid"]]

@@ -31,8 +31,10 @@ PLAIN = {
     },
 }
 DRIVER = """
-import json, os, time, ray
-ray.init()
+import json, os, time
+os.environ["RAY_SCHEDULER_EVENTS"] = "0"  # they would go to stdout
+import ray
+ray.init(log_to_driver=False)
 
 def pod():
     return os.environ["RAYSHIFT_POD_NAME"]
