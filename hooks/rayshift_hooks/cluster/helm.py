@@ -32,12 +32,9 @@ class HelmAction:
         self._numbered = self.revision not in ("", "1")
         self.on_record = self._is_mine(latest) or (latest is not None and self._numbered)
 
-    def check_not_replaced(self) -> None:
+    def check(self) -> None:
         if read_settings(self._world).digest != self._digest:
             raise Unwanted("a later Helm action has replaced this one")
-
-    def check(self) -> None:
-        self.check_not_replaced()
         if self.on_record and any(label_of(each, "status") == "failed" for each in self._records(self.revision)):
             raise Unwanted(
                 "Helm stopped waiting and marked this revision failed. Raise its --timeout above rollout.timeout."

@@ -89,12 +89,15 @@ def roll_out(run: Run, gate: Gate, context: Context) -> None:
 
 
 def walk_back(run: Run) -> None:
-    """Returns with the roll still in the state if live could not grow back. Raises if a later action has begun."""
+    """Returns with the roll still in the state if live could not grow back.
+
+    It goes on when a later action has begun, as that one may give up before it gets the Lease.
+    """
     candidate = run.store.read().rolling
     if candidate is None:
         return
     deadline = run.world.clock.time() + run.settings.rollout.timeout
-    limit = Limit(deadline, "Live is still growing back.", run.check_not_replaced)
+    limit = Limit(deadline, "Live is still growing back.", run.check_installed)
     try:
         limit.checkpoint()
         Roll(run, candidate, limit).back()

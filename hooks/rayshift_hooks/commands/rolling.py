@@ -40,6 +40,8 @@ class Roll:
         self._move(self.new, self.old, check, judge)
 
     def back(self) -> None:
+        if 0 < self.serving[self.name] < self.at[self.name]:
+            self._route()  # time for that step's pods to appear, as Serve may keep a replica on one of them
         self._record(self.new, self.serving[self.name], self.serving[self.name])  # the last step may have failed
         if self.at[self.old.name] == self.serving[self.old.name] == self.old.ladder.top:
             self._route()  # live has given up nothing, so a kept candidate may go on loading

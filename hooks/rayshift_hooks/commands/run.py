@@ -66,10 +66,10 @@ class Run:
             self.helm.check()
             self._asked_helm_at = self.world.clock.time()
 
-    def check_not_replaced(self) -> None:
+    def check_installed(self) -> None:
         """A checkpoint for work that goes on after Helm has given up."""
         self.lease.keep()
-        self.helm.check_not_replaced()
+        read_settings(self.world)
 
     def limit(self, deadline: float) -> Limit:
         timeout = self.settings.rollout.timeout

@@ -54,7 +54,7 @@ def clean_up(run: Run, failure: Failure, templates: Templates, context: Context)
         if rolled:
             roll_out.walk_back(run)
     except Unwanted:
-        return failure  # the later action takes the roll from here
+        return failure  # uninstalled
     with only_mentioning_trouble(run):
         _take_traffic_back(run)
     for problem in run.hooks.notify("failed", replace(context, error=report.redact(str(failure)))):

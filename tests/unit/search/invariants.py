@@ -52,8 +52,12 @@ class Watch:
         if after and call.kind in ("Service", "Deployment", AGENT):
             for generation in routed - self.damaged:
                 self._is_gated_and_exists(call, generation)
-        if self.least_replicas and not self.may_stop and not self.late_writes:
+        if self.least_replicas and not self.may_stop and not self.late_writes and not self._fell_back():
             self._has_capacity(call)
+
+    def _fell_back(self):
+        """Kubernetes refused a step of a walk back, so live gets the traffic before it has grown."""
+        return any("at once: injected 403" in line for log in self._sim.jobs.logs.values() for line in log)
 
     def _has_capacity(self, call):
         pods, ray = endpoints(self._sim.api), self._sim.ray
