@@ -1,8 +1,11 @@
 .DEFAULT_GOAL := help
-.PHONY: help commands demo test test-all lint chart image lock clean
+.PHONY: help commands demo test test-all lint chart package image lock clean
 
 PYTHON ?= python3
-IMAGE ?= rayshift-hooks:0.1.0
+VERSION := $(shell sed -n 's/^version: //p' charts/rayshift/Chart.yaml)
+IMAGE ?= rayshift-hooks:$(VERSION)
+BUILDER ?= docker
+DIST ?= dist
 VENV := .cache/venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
@@ -27,26 +30,40 @@ test: $(READY) ## Run the unit, chart and end-to-end tests
 test-all: $(READY) ## Run those and the long matrix tests
 	$(BIN)/pytest $(ARGS)
 
-lint: $(READY) ## Check style, types, the chart and the generated files
+lint: $(READY) ## Check style, types, imports, the chart, the workflows and the generated files
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PYTHONPATH=client:hooks:postrender $(BIN)/lint-imports --no-logo
 	$(BIN)/python hooks/pack.py --check
 	$(BIN)/python charts/reference.py --check
 	$(TOOL) helm3 lint --strict charts/rayshift
 	$(TOOL) helm4 lint --strict charts/rayshift
 	$(TOOL) ct lint --config .ci/ct.yaml
+	$(TOOL) actionlint .github/workflows/*.yaml
 
 chart: $(READY) ## Regenerate the chart's packed code and the values reference
 	$(BIN)/python hooks/pack.py
 	$(BIN)/python charts/reference.py
 
-image: ## Build a hooks image that needs no package index (IMAGE=name:tag)
-	docker build --tag $(IMAGE) hooks
+# The wheel is built from the sdist, so that nothing is taken from an old build/. Helm names the plugin's archive
+# as it does the chart's. It installs one only if the name starts with <plugin>-<version>, hence the suffix.
+package: $(READY) ## Build the wheel, the chart archive and the Helm 4 plugin archive in dist/
+	$(BIN)/python hooks/pack.py --check
+	$(BIN)/uv build --quiet --python $(BIN)/python --build-constraints requirements-build.txt --require-hashes \
+	  --no-create-gitignore --out-dir "$(DIST)"
+	@rm -rf rayshift.egg-info
+	$(TOOL) helm4 plugin package --sign=false --destination "$(DIST)" postrender/plugin
+	mv "$(DIST)/rayshift-$(VERSION).tgz" "$(DIST)/rayshift-$(VERSION)-plugin.tgz"
+	$(TOOL) helm4 package --destination "$(DIST)" charts/rayshift
+
+image: ## Build a hooks image that needs no package index (IMAGE=name:tag, BUILDER=docker, podman or buildah)
+	$(BUILDER) build $(ARGS) --tag $(IMAGE) hooks
 
 lock: $(READY) ## Rewrite the Python lock files from their .in files (ARGS=--upgrade)
 	$(LOCK) $(ARGS) --universal --python-version 3.11 $(UNUSED) hooks/requirements.in -o hooks/requirements.txt
 	$(LOCK) $(ARGS) --universal --python-version 3.11 requirements-dev.in -o requirements-dev.txt
+	$(LOCK) $(ARGS) --universal --python-version 3.11 requirements-build.in -o requirements-build.txt
 	$(LOCK) $(ARGS) $(IN_LAB) 3.12 tests/lab/ray.in -o tests/lab/ray.txt
 	$(LOCK) $(ARGS) $(IN_LAB) 3.12 tests/lab/embedder.in -o tests/lab/embedder.txt
 	$(LOCK) $(ARGS) --universal --python-version 3.11 tests/lab/hub.in -o tests/lab/hub.txt
