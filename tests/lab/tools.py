@@ -26,6 +26,7 @@ TOOLS = {
     "kubectl": Tool("kubectl", ("kubernetes-client==1.34.3",)),
     "ct": Tool("ct", ("chart-testing==3.14.0", "yamllint==1.38.0", "yamale==6.1.0", "python==3.12.11")),
     "tofu": Tool("tofu", ("opentofu==1.11.5", "terraform-provider-helm==3.1.2")),
+    "actionlint": Tool("actionlint", ("actionlint==1.7.12", "shellcheck==0.10.0")),
 }
 
 
@@ -93,6 +94,8 @@ def main(name: str = "", *args: str) -> NoReturn:
         sys.exit(f"usage: python -m tests.lab.tools {{{','.join(TOOLS)}}} [ARG...]")
     program = path(name)
     env = environment() | (chart_testing_environment() if name == "ct" else {})
+    if name == "actionlint":  # It checks a workflow's scripts only if shellcheck is on PATH.
+        env["PATH"] = search_path(name)
     os.execve(program, [str(program), *args], env)
 
 
