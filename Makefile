@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help commands demo test test-all lint chart package image lock clean
+.PHONY: help commands demo test test-all bench lint chart package image lock clean
 
 PYTHON ?= python3
 VERSION := $(shell sed -n 's/^version: //p' charts/rayshift/Chart.yaml)
@@ -29,6 +29,9 @@ test: $(READY) ## Run the unit, chart and end-to-end tests
 
 test-all: $(READY) ## Run those and the long matrix tests
 	$(BIN)/pytest $(ARGS)
+
+bench: $(READY) ## Measure rayshift beside KubeRay, plain Serve and Ray's own start (about an hour)
+	@PYTHONPATH=hooks exec $(BIN)/python -m bench $(ARGS)
 
 lint: $(READY) ## Check style, types, imports, the chart, the workflows and the generated files
 	$(BIN)/ruff check

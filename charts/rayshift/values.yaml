@@ -92,7 +92,7 @@ rollout:
   # Weights to pass through on the way. Their pauses count towards the timeout.
   steps: []
   #  - {weight: 10, pause: 1m}
-  # The new cluster's share of 5xx answers in a pause, above which traffic goes back and Helm fails.
+  # The new cluster's share of 5xx answers in a pause or a roll's step, above which traffic goes back and Helm fails.
   maxErrorRate: 0.01
 
 # Each takes name, aliases, type, annotations, labels, ports and the usual Service fields.

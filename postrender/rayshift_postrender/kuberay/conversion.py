@@ -24,7 +24,7 @@ _FROM_THE_API_SERVER = (
     "selfLink",
 )
 _STATE = "it is the cluster's record, not a setting."
-_NO_INGRESS = "the chart makes no Ingress. Put one for the head Service in extraObjects."
+_NO_INGRESS = "the chart's Ingress is for Serve only. Put one for the head Service in extraObjects."
 _NOT_SUSPENDED = "a release always runs, so installing this starts the cluster."
 
 
@@ -206,7 +206,7 @@ def _drop_what_has_no_equal(spec: Fields, cluster: Fields, head: Fields) -> None
         owner.drop("managedBy", why="Helm manages the release.")
     cluster.unneeded("rayVersion")
     cluster.drop("tlsOptions", why="rayshift issues no certificates, so traffic between Ray's pods is NOT ENCRYPTED.")
-    cluster.drop("networkPolicy", why="the chart makes none, so the pods are NOT ISOLATED. Put one in extraObjects.")
+    cluster.drop("networkPolicy", why="it is not carried, so the pods are NOT ISOLATED. Set networkPolicy.enabled.")
     cluster.drop("historyServerOptions", why="no collector is added. Put one in common.sidecars.")
     head.drop("ingressOptions", why=_NO_INGRESS)
     head.drop("replicas", "groupName", why="there is always one head, in the group `head`.")
