@@ -9,7 +9,7 @@ from dataclasses import replace
 from rayshift_hooks.cluster import gcs_storage, sources
 from rayshift_hooks.cluster.generation import GATE_KEY, RECORD_KEY, RayCluster
 from rayshift_hooks.cluster.sources import Templates
-from rayshift_hooks.commands import recreate, repair, roll_out, undo
+from rayshift_hooks.commands import planning, recreate, repair, roll_out, undo
 from rayshift_hooks.commands.canary import Canary
 from rayshift_hooks.commands.gating import Gate
 from rayshift_hooks.commands.preflight import obstacles, refuse
@@ -19,7 +19,7 @@ from rayshift_hooks.decide import autoscaling, capacity, refusals, roles
 from rayshift_hooks.decide.blueprint import Blueprint, draw
 from rayshift_hooks.decide.canary import is_gradual
 from rayshift_hooks.decide.gate import pods_that_must_stay
-from rayshift_hooks.decide.plan import Action, Plan, plan
+from rayshift_hooks.decide.plan import Action, Plan
 from rayshift_hooks.errors import ApiError, Failure, Unwanted
 from rayshift_hooks.state import CANDIDATE, LIVE, STANDBY, Generation, State
 from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
@@ -101,13 +101,7 @@ class Cutover:
         self.context = replace(self.context, live=run.cluster(state.live).target() if state.live else None)
 
         blueprint = draw(sources.read_sources(run.world, settings, self.templates))
-        sizes = self.starting_sizes(state)
-        decision = plan(blueprint, sizes, state, run.rollback, settings.limits)
-        if decision.action is Action.NEW and state.live and not state.rolling:
-            decision = replace(decision, extra_gpus=roll_out.extra_gpus(run, state.live, blueprint, sizes))
-            if settings.rollout.strategy == "rolling":
-                surge = {group: min(size, settings.pace.spare(group)) for group, size in sizes.items()}
-                decision = replace(decision, extra=blueprint.requests({**surge, HEAD: 1}))
+        decision = planning.decide(run.world, settings, state, blueprint, run.rollback)
         self.nothing_to_do = decision.action is Action.NOTHING
         self.report.phase("plan", str(decision))
         for note in blueprint.notes:
@@ -129,7 +123,8 @@ class Cutover:
         carried = run.cluster(live).observe(serve=True).serve if live else None
         generation = self.enlist(blueprint, decision.generation)
         replicas = capacity.carried(carried, run.settings.rollout.min_capacity)
-        gate = Gate(run, generation, blueprint, replicas, self.starting_sizes(run.store.read()))
+        starting = planning.starting_sizes(run.world, run.settings, run.store.read())
+        gate = Gate(run, generation, blueprint, replicas, starting)
         rolls = strategy == "rolling" and live is not None and generation.level is not None
         run.route(run.store.read())
         repair.hand_over(run)
@@ -261,10 +256,6 @@ class Cutover:
             return chosen
 
         return run.store.change(choose)
-
-    def starting_sizes(self, state: State) -> dict[str, int]:
-        present = self.run.cluster(state.live).sizes() if state.live and self.run.settings.limits else {}
-        return autoscaling.starting_sizes(self.run.settings, present)
 
     def files(self, gate: Gate) -> dict[str, Json]:
         """What its head reads when it starts."""

@@ -4,6 +4,8 @@ import json
 
 from rayshift_hooks.cluster import jobs
 from rayshift_hooks.cluster.generation import GATE_KEY, RECORD_KEY, RayCluster
+from rayshift_hooks.cluster.store import Store
+from rayshift_hooks.cluster.world import World
 from rayshift_hooks.commands.run import Run
 from rayshift_hooks.conventions import CLUSTER, GENERATION, JOB, Json, counter_of, label_of, name_of
 from rayshift_hooks.decide import capacity
@@ -11,6 +13,7 @@ from rayshift_hooks.decide.findings import address, head_of, staying
 from rayshift_hooks.decide.roles import send_away
 from rayshift_hooks.errors import ApiError
 from rayshift_hooks.routers.services import ServiceRouter
+from rayshift_hooks.settings import Rollout
 from rayshift_hooks.state import CANDIDATE, LIVE, RETIRING, STANDBY, Generation, State
 from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
 
@@ -19,7 +22,7 @@ _ORDER_ATTEMPTS = 3
 
 
 def repair(run: Run) -> State:
-    state = _catch_up(run, _recover_records(run))
+    state = recall(run.world, run.store, run.settings.rollout)
     if written := run.route(state):
         run.world.report.line("repair", f"rewrote {', '.join(written)}")
     found = [item for kind in _KINDS for item in run.world.kube.find(kind, f"{CLUSTER}={run.world.name}", True)]
@@ -29,6 +32,11 @@ def repair(run: Run) -> State:
         restore_live(run, state.live)
     hand_over(run)
     return run.store.read()
+
+
+def recall(world: World, store: Store, rollout: Rollout) -> State:
+    """The state, with what only the generations themselves remember. It writes nothing but the state."""
+    return _catch_up(world, store, _recover_records(world, store, rollout))
 
 
 def stopped_for_a_candidate(run: Run, state: State) -> bool:
@@ -91,43 +99,43 @@ def hand_over(run: Run) -> None:
             run.world.report.warning(f"{generation.name} stays until the next Helm action, with no retire Job: {error}")
 
 
-def _recover_records(run: Run) -> State:
+def _recover_records(world: World, store: Store, rollout: Rollout) -> State:
     """Brings back the generations that the state does not know, as after its deletion."""
-    state = run.store.read()
-    found = run.world.find("ConfigMap", GENERATION, metadata_only=True)
+    state = store.read()
+    found = world.find("ConfigMap", GENERATION, metadata_only=True)
     lost = [name_of(item) for item in found if name_of(item) == item["metadata"]["labels"][GENERATION]]
-    items = [run.world.get("ConfigMap", name) for name in lost if name not in state.generations]
+    items = [world.get("ConfigMap", name) for name in lost if name not in state.generations]
     records = [Generation.load(json.loads(item["data"][RECORD_KEY])) for item in items if item]
     if not records:
         return state
-    routed = ServiceRouter(run.world).routed()  # a weight does not make a generation live
+    routed = ServiceRouter(world).routed()  # a weight does not make a generation live
     served = [record for record in records if record.live_since or record.name in routed]
     newest = max(served, key=lambda record: (record.name in routed, record.live_since or 0), default=None)
 
     def add(state: State) -> State:
         for record in (each for each in records if each.name not in state.generations):
             if record is newest and state.live is None:
-                record.role, record.live_since = LIVE, record.live_since or run.world.clock.time()
+                record.role, record.live_since = LIVE, record.live_since or world.clock.time()
             else:
                 record.role, record.exposed = CANDIDATE, True
-                send_away(record, RETIRING, run.world.clock.time(), run.settings.rollout)
+                send_away(record, RETIRING, world.clock.time(), rollout)
             state.generations[record.name] = record
             state.counter = max(state.counter, counter_of(record.name))
         return state
 
-    run.world.report.line("repair", f"recovered {', '.join(record.name for record in records)} into the state")
-    return run.store.change(add)
+    world.report.line("repair", f"recovered {', '.join(record.name for record in records)} into the state")
+    return store.change(add)
 
 
-def _catch_up(run: Run, state: State) -> State:
+def _catch_up(world: World, store: Store, state: State) -> State:
     """Live's ConfigMap has the last word on what it passed the gate with, as the state is written after it."""
     if state.live is None:
         return state
-    name, fields = state.live.name, run.cluster(state.live).stored(GATE_KEY).get("with", {})
+    name, fields = state.live.name, RayCluster(world, state.live.name).stored(GATE_KEY).get("with", {})
     if fields.items() <= vars(state.live).items():
         return state
-    run.store.change(lambda state: vars(state.generations[name]).update(fields))
-    return run.store.read()
+    store.change(lambda state: vars(state.generations[name]).update(fields))
+    return store.read()
 
 
 def _adopt(run: Run, found: list[Json]) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rayshift_hooks.cluster.generation import RayCluster
 from rayshift_hooks.commands import pulling, repair
 from rayshift_hooks.commands.canary import Canary
 from rayshift_hooks.commands.gating import Gate
@@ -17,6 +18,7 @@ from rayshift_hooks.decide.findings import Observation
 from rayshift_hooks.decide.ladder import Ladder
 from rayshift_hooks.errors import ApiError, Failure, Unwanted
 from rayshift_hooks.extensions import Context
+from rayshift_hooks.settings import Pace
 from rayshift_hooks.state import Generation, State
 from rayshift_node.contract import SERVE_FILE
 
@@ -26,22 +28,21 @@ def shape_of(run: Run, blueprint: Blueprint) -> str:
     return digest([blueprint.hash, blueprint.serve, run.settings.sizes, run.settings.limits])
 
 
-def live_ladder(run: Run, live: Generation) -> tuple[Ladder, list[ladder.Demand]]:
-    cluster = run.cluster(live)
+def live_ladder(cluster: RayCluster) -> tuple[Ladder, list[ladder.Demand]]:
     seen = cluster.observe(serve=True)
     demands = ladder.demands(seen.serve, capacity.carried(seen.serve))
     offered = {HEAD: offers.Offer({}, {}), **offers.of_deployments(seen.deployments)}  # it may have been deleted
     return ladder.build({**seen.sizes, HEAD: 1}, offered, demands, {}), demands
 
 
-def extra_gpus(run: Run, live: Generation, blueprint: Blueprint, sizes: dict[str, int]) -> dict[str, int]:
+def extra_gpus(live: RayCluster, pace: Pace, blueprint: Blueprint, sizes: dict[str, int]) -> dict[str, int]:
     """By strategy. The new replicas are not known yet, and are taken to be like live's."""
     if not (whole := resources.gpus(blueprint.requests(sizes))):
         return {}
-    old, demands = live_ladder(run, live)
+    old, demands = live_ladder(live)
     new = ladder.build(sizes, offers.of_blueprint(blueprint), demands, {})
     held = old.gpus_at(old.top) + old.gpus.get(HEAD, 0)
-    rolling = ladder.extra_gpus(new, old, run.settings.pace)
+    rolling = ladder.extra_gpus(new, old, pace)
     return {"blueGreen": whole, "rolling": rolling, "recreate": max(whole - held, 0)}
 
 
@@ -137,7 +138,7 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
 
     most = {group: limits[1] for group, limits in settings.limits.items()}
     new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), ladder.demands(seen.serve, gate.carried), most)
-    old, _ = live_ladder(run, live)
+    old, _ = live_ladder(run.cluster(live))
     run.cluster(live).store({SERVE_FILE: capacity.keeping(run.cluster(live).stored(SERVE_FILE), old.counts())})
     reached = [each.percent for each in new.rungs if each.percent <= (candidate.level or 0)]
     rung = reached.index(reached[-1])

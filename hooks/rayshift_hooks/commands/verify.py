@@ -23,8 +23,8 @@ def verify(world: World, router: Router, release: str) -> None:
     live = Store(world).read().live
     if live is None:
         raise Failure(f"the ConfigMap {world.name}-state is missing, or names no live generation. {_FIX}")
-    if ownerless := [f"{item['kind']} {name_of(item)}" for item in _made_for(world, live.name) if not _is_owned(item)]:
-        raise Failure(f"{', '.join(ownerless)}: no ownerReference, so an uninstall would leave them running. {_FIX}")
+    if orphans := ownerless(world, live.name):
+        raise Failure(f"{', '.join(orphans)}: no ownerReference, so an uninstall would leave them running. {_FIX}")
     cluster, now = RayCluster(world, live.name), world.clock.time()
     wanted = Expectation(live.least, cluster.stored(SERVE_FILE), now, _PATIENCE_SECONDS, most=live.most)
     seen = wait_until_fit(world, cluster, wanted, Limit(now + _PATIENCE_SECONDS, _FIX))
@@ -39,6 +39,10 @@ def verify(world: World, router: Router, release: str) -> None:
     context = replace(new_context(world, release, "test"), candidate=target, live=target, checks=checks)
     load_hooks(passed.get("extensions", {})).run("gate", context)
     world.report.line("gate", f"{live.name} is live and passes")
+
+
+def ownerless(world: World, generation: str) -> list[str]:
+    return [f"{item['kind']} {name_of(item)}" for item in _made_for(world, generation) if not _is_owned(item)]
 
 
 def _made_for(world: World, generation: str) -> list[Json]:
