@@ -46,7 +46,7 @@ class OwnJob:
     def tidy(self) -> None:
         """Helm leaves hook Jobs for ever, and takes the deletion of a running one for its success."""
         cutovers = self.world.find("Job", f"{JOB}=cutover")
-        ended = sorted((job for job in cutovers if _is_hook(job) and _is_over(job)), key=_created)
+        ended = sorted((job for job in cutovers if _is_hook(job) and is_over(job)), key=_created)
         for job in cutovers:
             self.world.adopt(job)
         for job in ended[:-_CUTOVERS_KEPT]:
@@ -55,7 +55,7 @@ class OwnJob:
     def supersede(self) -> None:
         """An ordinary Job runs once per name. Going back to earlier values must find their Job gone."""
         for job in self.world.find("Job", f"{JOB}=cutover"):
-            earlier = _is_over(job) or _created(job) < self.created
+            earlier = is_over(job) or _created(job) < self.created
             if earlier and not _is_hook(job) and job["metadata"]["uid"] != self.uid:
                 self.world.kube.delete("Job", name_of(job), {"uid": job["metadata"]["uid"]})
 
@@ -71,13 +71,8 @@ class OwnJob:
     def start_retirement(self, generation: Generation) -> None:
         """With its own copy of the code, as the next revision will replace Helm's."""
         name = retire_job_name(generation)
-        pod = copy.deepcopy(self.item["spec"]["template"])
-        labels = {
-            key: value for key, value in pod["metadata"]["labels"].items() if not key.endswith(_CONTROLLERS_LABELS)
-        }
-        pod["metadata"]["labels"] = {**labels, JOB: "retire", RETIRES: generation.name}
-        container = next(each for each in pod["spec"]["containers"] if each["name"] == "hook")
-        container["args"] = ["retire", generation.name, str(generation.retirement)]
+        arguments = ["retire", generation.name, str(generation.retirement)]
+        pod = pod_for(self.item["spec"]["template"], arguments, {JOB: "retire", RETIRES: generation.name})
         next(each for each in pod["spec"]["volumes"] if each["name"] == "code")["configMap"] = {"name": name}
         spec = {
             "template": pod,
@@ -95,15 +90,24 @@ class OwnJob:
         self.world.ensure({"kind": "ConfigMap", "metadata": metadata, "binaryData": encoded({"hooks.pyz": self.code})})
 
 
+def pod_for(template: Json, arguments: list[str], labels: dict[str, str]) -> Json:
+    """A hook's pod template, for another command."""
+    pod = copy.deepcopy(template)
+    kept = {key: value for key, value in pod["metadata"]["labels"].items() if not key.endswith(_CONTROLLERS_LABELS)}
+    pod["metadata"]["labels"] = {**kept, **labels}
+    next(each for each in pod["spec"]["containers"] if each["name"] == "hook")["args"] = arguments
+    return pod
+
+
 def retire_job_name(generation: Generation) -> str:
     return f"{generation.name}-retire-{generation.retirement}"
 
 
 def ended_retirements(world: World) -> set[str]:
-    return {name_of(job) for job in world.find("Job", f"{JOB}=retire") if _is_over(job)}
+    return {name_of(job) for job in world.find("Job", f"{JOB}=retire") if is_over(job)}
 
 
-def _is_over(job: Json) -> bool:
+def is_over(job: Json) -> bool:
     return holds(job, "Complete") or holds(job, "Failed")
 
 

@@ -12,6 +12,7 @@ from rayshift_hooks.cluster.world import World, owner_reference
 from rayshift_hooks.commands.cutover import Cutover
 from rayshift_hooks.commands.job_mode import wait_for_manifest
 from rayshift_hooks.commands.preflight import preflight
+from rayshift_hooks.commands.repair_job import repair_alone, told
 from rayshift_hooks.commands.retire import Retirement
 from rayshift_hooks.commands.run import Identity, Run
 from rayshift_hooks.commands.verify import verify
@@ -66,6 +67,13 @@ def _cutover(world: World, call: Invocation) -> None:
     Cutover(run)()
 
 
+def _repair(world: World, call: Invocation) -> None:
+    world.report.subject = world.anchor
+    run = Run.begin(told(world), Identity(call.pod, "", "", False, call.read("hooks.pyz")))
+    call.keep_renewing(run.lease)
+    repair_alone(run)
+
+
 def _retire(world: World, call: Invocation) -> None:
     world.report.subject = world.anchor
     Retirement(world, Routers(world), call.arguments[1], int(call.arguments[2]))()
@@ -83,6 +91,7 @@ _COMMANDS = {
     "cutover": _cutover,
     "rollback": _cutover,
     "apply": _cutover,
+    "repair": _repair,
     "retire": _retire,
     "test": _test,
 }

@@ -19,5 +19,9 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "rayshift.metadata" (list $chart (print $chart.fullname "-hooks")) | nindent 2 }}
+{{- /* For `rayshift repair`, once the cutover Jobs have expired. "apply" keeps the revision's number out of it. */}}
+{{- $pod := dict "chart" $chart "command" "apply" "job" "repair" "home" (print $chart.fullname "-hooks") }}
+data:
+  repair-pod.json: {{ include "rayshift.json" (include "rayshift.hook.pod" $pod) }}
 binaryData:
   hooks.pyz: {{ .Files.Get "files/hooks.pyz" | b64enc | quote }}
