@@ -6,14 +6,22 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from rayshift.commands import import_, postrender
+from rayshift.commands import dashboard, import_, logs, plan, postrender, repair, status
 from rayshift_postrender.errors import InputError
 
-_COMMANDS = {"import": import_, "postrender": postrender}
+_COMMANDS = {
+    "plan": plan,
+    "status": status,
+    "logs": logs,
+    "repair": repair,
+    "dashboard": dashboard,
+    "import": import_,
+    "postrender": postrender,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = _parse(argv)
     try:
         code: int = _COMMANDS[arguments.subcommand].run(arguments)
         sys.stdout.flush()
@@ -26,6 +34,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return code
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    # Helm takes a chart after its flags, where argparse no longer looks for an optional argument.
+    if rest and not rest[0].startswith("-") and getattr(arguments, "chart", "") is None:
+        arguments.chart = rest.pop(0)
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,0 +1,44 @@
+"""Forward the live head's dashboard to this machine, and follow it to a new head."""
+
+import argparse
+
+from rayshift.options import add_release_arguments
+from rayshift.output import emit, labelled
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_release_arguments(parser)
+    parser.add_argument("--port", type=_port, default=8265, help="on 127.0.0.1; 0 takes a free one (default: 8265)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from rayshift.release.connection import connected
+    from rayshift.release.forwarding import Forwarder, Head, live_head, watch_head
+    from rayshift.release.lookup import find_release
+    from rayshift_postrender.errors import InputError
+
+    def tell(head: Head | None, before: Head | None = None) -> None:
+        data = {"url": forwarder.url, "pod": head and head.pod, "token": head and head.token}
+        if head is None:
+            shown = [labelled("warning", "no live head runs. Waiting for one")]
+        else:
+            shown = [labelled("head", f"{head.pod}, at {forwarder.url}")]
+            if before is None or before.token != head.token:
+                shown.append(labelled("token", head.token or "none: auth is off"))
+        emit(arguments.json, data, shown)
+
+    with connected(arguments) as connection:
+        world = find_release(connection.access, arguments.release, arguments.cluster)
+        if (head := live_head(world)) is None:
+            raise InputError(f"{arguments.release} has no live head that runs. `rayshift status` says why.")
+        connection.api.tunnel(head.pod, head.port).close()  # a missing right shows now, and not in the browser
+        with Forwarder(arguments.port, head, connection.api.tunnel) as forwarder:
+            tell(head)
+            watch_head(world, forwarder, tell)
+    return 0
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 1 << 16):
+        raise argparse.ArgumentTypeError(f"{text} is not a port. Give a number from 0 to 65535.")
+    return int(text)

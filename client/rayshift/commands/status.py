@@ -1,0 +1,73 @@
+"""Show the generations, their traffic and apps, and what is wrong. Exits with 1 if anything is."""
+
+import argparse
+import time
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
+
+from rayshift.options import add_release_arguments
+from rayshift.output import emit, is_terminal, labelled, table
+
+if TYPE_CHECKING:
+    from rayshift.release.overview import GenerationView, Overview
+    from rayshift_hooks.cluster.world import World
+
+_WATCH_SECONDS = 2
+_CLEAR = "\x1b[H\x1b[2J"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_release_arguments(parser)
+    parser.add_argument("-w", "--watch", action="store_true", help="show each change, until Ctrl-C")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from rayshift.release.connection import opened
+    from rayshift.release.overview import overview
+
+    with opened(arguments) as world:
+        found = overview(world)
+        if arguments.watch:
+            watch(world, found, arguments.json)
+    emit(arguments.json, asdict(found), lines(found))
+    return 1 if found.problems else 0
+
+
+def watch(world: "World", found: "Overview", as_json: bool) -> None:
+    """Outlasts an API server that is away. Ends by raising: at Ctrl-C, or when the release is uninstalled."""
+    from rayshift.release.overview import overview
+    from rayshift_hooks.errors import ApiError
+
+    shown = None
+    while True:
+        if found != shown:
+            heading = (_CLEAR if is_terminal() else "\n" * bool(shown)) + time.strftime("%H:%M:%S")
+            emit(as_json, asdict(found), [heading, *lines(found)])
+            shown = found
+        world.clock.sleep(_WATCH_SECONDS)
+        try:
+            found = overview(world)
+        except ApiError as error:
+            if error.status < 500:
+                raise
+            found = replace(found, problems=["the API server does not answer, so this is out of date. Trying again."])
+
+
+def lines(found: "Overview") -> list[str]:
+    heading = ("GENERATION", "ROLE", "TRAFFIC", "PODS", "IN FLIGHT", "APPS")
+    shown = [
+        labelled("release", f"{found.release} ({found.cluster}) in {found.namespace}"),
+        labelled("phase", f"{found.phase}: {found.progress}" if found.progress else found.phase),
+        *(["", *table([heading, *map(_row, found.generations)]), ""] if found.generations else []),
+    ]
+    if failure := found.failure:
+        revision = f"revision {failure['revision']}, " if failure.get("revision") else ""
+        shown.append(labelled("failure", f"{revision}{failure['time'][:19]}Z: {failure['message']}"))
+    return shown + ([labelled("problem", each) for each in found.problems] or [labelled("ok", "nothing is wrong")])
+
+
+def _row(each: "GenerationView") -> tuple[str, ...]:
+    role = each.role + ", held" * each.held + ("" if each.rolled is None else f", rolled {each.rolled:g}%")
+    apps = ", ".join(f"{app.name} {app.status} {app.replicas}/{app.target}" for app in each.apps)
+    in_flight = "?" if each.in_flight is None else str(each.in_flight)
+    return each.name, role, f"{each.traffic}%", f"{each.pods_in_ray}/{each.pods}", in_flight, apps or "-"

@@ -1,0 +1,104 @@
+"""From the command's arguments to a cluster, and from the cluster's refusals to advice."""
+
+import argparse
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from kubernetes import client, config
+
+from rayshift.release.agents import ForwardedAgents
+from rayshift.release.api import LaptopApi
+from rayshift.release.lookup import Access, find_release
+from rayshift_hooks.cluster.world import World
+from rayshift_hooks.errors import ApiError, Failure
+from rayshift_postrender.errors import InputError
+
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+@dataclass(frozen=True)
+class Connection:
+    api: LaptopApi
+    server: str
+    # They lead Helm to the same place.
+    helm_flags: list[str]
+
+    @property
+    def access(self) -> Access:
+        return Access(self.api, ForwardedAgents(self.api), time)
+
+
+@contextmanager
+def opened(arguments: argparse.Namespace) -> Iterator[World]:
+    with connected(arguments) as connection:
+        yield find_release(connection.access, arguments.release, arguments.cluster)
+
+
+@contextmanager
+def connected(arguments: argparse.Namespace) -> Iterator[Connection]:
+    connection = connect(arguments.kubeconfig, arguments.context, arguments.namespace)
+    try:
+        yield connection
+    except ApiError as error:
+        raise InputError(_explained(error, connection)) from None
+    except Failure as failure:
+        raise InputError(str(failure)) from None
+
+
+def connect(kubeconfig: str | None, context: str | None, namespace: str | None) -> Connection:
+    context = context or os.environ.get("HELM_KUBECONTEXT")
+    configuration = client.Configuration()
+    own_namespace = _load(configuration, kubeconfig, context)
+    configuration.retries = False
+    namespace = namespace or os.environ.get("HELM_NAMESPACE") or own_namespace or "default"
+    try:
+        api = LaptopApi(client.ApiClient(configuration), namespace)
+    except (OSError, ValueError) as error:
+        raise InputError(f"the kubeconfig's certificates or proxy cannot be used: {error}. Correct it.") from None
+    flags = {"--namespace": namespace, "--kubeconfig": kubeconfig, "--kube-context": context}
+    return Connection(api, configuration.host, [f"{flag}={value}" for flag, value in flags.items() if value])
+
+
+def _load(configuration: client.Configuration, kubeconfig: str | None, context: str | None) -> str | None:
+    """Returns the context's namespace."""
+    paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    try:
+        if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
+            if kubeconfig or context or not (os.environ.get("KUBERNETES_SERVICE_HOST") and _POD_NAMESPACE.exists()):
+                raise InputError(f"no cluster: there is no kubeconfig at {paths}. Set KUBECONFIG or --kubeconfig.")
+            config.load_incluster_config(configuration)
+            return _POD_NAMESPACE.read_text().strip()
+        merged = config.kube_config.KubeConfigMerger(paths)
+        loader = config.kube_config.KubeConfigLoader(
+            merged.config, context, config_base_path=None, config_persister=merged.save_changes
+        )
+        loader.load_and_set(configuration)
+        namespace: str | None = loader.current_context["context"].get("namespace")
+    except config.ConfigException as error:
+        raise InputError(
+            f"no cluster: {error}. `kubectl config get-contexts` lists the names that --context takes."
+        ) from None
+    except (yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
+        # Not the error's text, which may quote a credential.
+        raise InputError(
+            f"{paths} cannot be read as a kubeconfig ({type(error).__name__}). Check it with `kubectl config view`."
+        ) from None
+    return namespace
+
+
+def _explained(error: ApiError, connection: Connection) -> str:
+    if error.status == 401:
+        return f"{connection.server} does not accept your credentials. Log in again, or choose another --context."
+    if error.status == 403:
+        return (
+            f"forbidden: {error}\nThis takes the `admin` role in the namespace {connection.api.namespace}. "
+            "Ask for it, or choose another with --namespace."
+        )
+    if error.status >= 500:
+        return f"no answer from the cluster at {connection.server}: {error}\nCheck the network, and --context."
+    return f"Kubernetes refused: {error}"

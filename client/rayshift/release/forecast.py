@@ -1,0 +1,118 @@
+"""What the cutover would decide about a manifest: its own code, run on a rehearsal of the namespace."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import cast
+
+from rayshift.release.lookup import Access, choose, is_settings
+from rayshift.release.rehearsal import DryRunning, Rehearsal
+from rayshift_hooks.cluster import sources
+from rayshift_hooks.cluster.store import Store
+from rayshift_hooks.cluster.world import World
+from rayshift_hooks.commands import planning, repair
+from rayshift_hooks.commands.preflight import obstacles, preflight
+from rayshift_hooks.conventions import CLUSTER, JOB, Json, label_of
+from rayshift_hooks.decide import refusals, resources
+from rayshift_hooks.decide.blueprint import Blueprint, draw
+from rayshift_hooks.decide.canary import is_gradual
+from rayshift_hooks.decide.plan import Action, Plan
+from rayshift_hooks.decide.references import containers
+from rayshift_hooks.errors import Failure
+from rayshift_hooks.settings import Settings
+from rayshift_hooks.state import CANDIDATE, STANDBY, State
+from rayshift_postrender.errors import InputError
+
+# Ray publishes latest-gpu, nightly-py311 and so on. nightly.<date>.<commit> stays where it is.
+_MOVING_TAG = re.compile(r"(latest|nightly)(-.*)?")
+
+
+@dataclass(frozen=True)
+class Forecast:
+    cluster: str
+    action: str
+    # The cutover's own plan line.
+    summary: str
+    # The one that would be kept or reused.
+    generation: str | None
+    changes: list[str]
+    strategy: str
+    # cpu, memory in bytes, and gpus.
+    extra: dict[str, float]
+    extra_gpus_by_strategy: dict[str, int]
+    notes: list[str]
+    warnings: list[str]
+    refusals: list[str]
+
+
+def forecast(access: Access, objects: list[Json], release: str, cluster: str | None = None) -> Forecast:
+    items = [item for item in objects if is_settings(item)]
+    settings = choose(items, release, cluster, "the manifest", "Render the whole chart, under that name.")
+    _check_namespace(items, access.kube.namespace)
+    world = replace(access, kube=Rehearsal(cast(DryRunning, access.kube), objects, settings)).world(settings.name)
+
+    state = repair.recall(world, Store(world), settings.rollout)
+    blueprint = draw(sources.read_sources(world, settings, sources.Templates.read(world)))
+    decision = planning.decide(world, settings, state, blueprint)
+    amounts = {name: float(decision.extra.get(name, 0)) for name in ("cpu", "memory")}
+    return Forecast(
+        cluster=settings.name,
+        action=decision.action.value,
+        summary=str(decision),
+        generation=decision.generation.name if decision.generation else None,
+        changes=decision.changes,
+        strategy=settings.rollout.strategy,
+        extra={**amounts, "gpus": resources.gpus(decision.extra)},
+        extra_gpus_by_strategy=decision.extra_gpus,
+        notes=[*blueprint.notes, *_consequences(settings, state, blueprint, decision)],
+        warnings=[_moving(image) for image in _images(blueprint) if has_moving_tag(image)],
+        refusals=_refusals(world, settings, state, decision, objects),
+    )
+
+
+def has_moving_tag(image: str) -> bool:
+    tag = image.rpartition("/")[2].partition(":")[2]
+    return "@" not in image and (not tag or bool(_MOVING_TAG.fullmatch(tag)))
+
+
+def _images(blueprint: Blueprint) -> list[str]:
+    pods = [group.pod["spec"] for group in blueprint.groups.values()]
+    return sorted({container.get("image", "") for pod in pods for container in containers(pod)})
+
+
+def _moving(image: str) -> str:
+    return (
+        f"the image {image} can change under its name. That starts no new generation, and a pod that restarts "
+        "may pull another Ray than its head runs. Give a fixed tag or a digest."
+    )
+
+
+def _check_namespace(items: list[Json], namespace: str) -> None:
+    for rendered in {item["metadata"].get("namespace") or namespace for item in items} - {namespace}:
+        raise InputError(
+            f"the manifest is for the namespace {rendered}, and this is {namespace}. Give both the same --namespace."
+        )
+
+
+def _consequences(settings: Settings, state: State, blueprint: Blueprint, decision: Plan) -> list[str]:
+    rollout, reused = settings.rollout, decision.generation
+    found = [f"the candidate {each.name} is dropped" for each in state.with_role(CANDIDATE) if each is not reused]
+    if reused and reused.role == STANDBY:
+        found.append("once the standby has retired, this takes a new generation")
+    if decision.action in (Action.NEW, Action.REUSE):
+        if rollout.weight < 100 and is_gradual(rollout, state, blueprint.hash):
+            found.append(f"the rollout holds at {rollout.weight}%")
+        if rollout.strategy == "recreate" and state.live:
+            found.append("rollout.strategy=recreate stops live first, so requests fail until the new one serves")
+    return found
+
+
+def _refusals(world: World, settings: Settings, state: State, decision: Plan, objects: list[Json]) -> list[str]:
+    found = refusals.newer_state(state) + (obstacles(world, settings, state) if decision.action is Action.NEW else [])
+    try:
+        sources.with_secret_headers(world, settings.checks)
+        for job in objects:
+            if (label_of(job, JOB), label_of(job, CLUSTER)) == ("preflight", settings.name):
+                preflight(world, replace(settings, extensions={}), job)  # they are for the hooks' pod to run
+    except Failure as failure:
+        found += str(failure).splitlines()
+    return list(dict.fromkeys(found))

@@ -1,0 +1,107 @@
+"""A port on the loopback interface that leads to whichever head is live."""
+
+import contextlib
+import socket
+import socketserver
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from rayshift.output import plain
+from rayshift.release.tunnel import Tunnel
+from rayshift_hooks.cluster.generation import RayCluster
+from rayshift_hooks.cluster.helm import read_settings
+from rayshift_hooks.cluster.store import Store
+from rayshift_hooks.cluster.world import World, texts
+from rayshift_hooks.conventions import AUTH_KEY, name_of
+from rayshift_hooks.decide.blueprint import node_spec
+from rayshift_hooks.decide.findings import head_of
+from rayshift_hooks.errors import ApiError
+from rayshift_postrender.errors import InputError
+
+_LOOPBACK = "127.0.0.1"
+_POLL_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Head:
+    pod: str
+    port: int
+    # The generation's own copy: the release's Secret may hold a newer one.
+    token: str | None
+
+
+def live_head(world: World) -> Head | None:
+    live = Store(world).read().live
+    if live is None or (pod := head_of(RayCluster(world, live.name).pods())) is None:
+        return None
+    return Head(
+        name_of(pod), node_spec(pod["spec"]).dashboard_port, texts(world.get("Secret", live.name)).get(AUTH_KEY)
+    )
+
+
+class Forwarder(socketserver.ThreadingTCPServer):
+    """Serves in the background, inside a `with`."""
+
+    daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # where it would take a port that is in use
+    request_queue_size = 64
+
+    def __init__(self, port: int, head: Head, dial: Callable[[str, int], Tunnel]) -> None:
+        self.head: Head | None = head
+        self._dial = dial
+        self._open: set[socket.socket] = set()
+        try:
+            super().__init__((_LOOPBACK, port), socketserver.BaseRequestHandler)
+        except OSError as error:
+            raise InputError(
+                f"cannot listen on {_LOOPBACK}:{port}: {error.strerror}. Choose another --port, or 0 for any."
+            ) from None
+        self.url = f"http://{_LOOPBACK}:{self.server_address[1]}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.shutdown()
+        self.lead_to(None)
+        self.server_close()
+
+    def lead_to(self, head: Head | None) -> None:
+        """Open connections are cut, or a browser would stay with the old head."""
+        self.head = head
+        for connection in self._open.copy():
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        self._open.add(request)
+        try:
+            if head := self.head:
+                with contextlib.closing(self._dial(head.pod, head.port)) as tunnel:
+                    tunnel.join(request)
+        except (BrokenPipeError, ConnectionResetError):
+            pass  # the browser has left
+        except (ApiError, OSError) as error:
+            print(f"rayshift dashboard: a connection failed: {plain(str(error))}", file=sys.stderr)
+        finally:
+            self._open.discard(request)
+
+
+def watch_head(world: World, forwarder: Forwarder, tell: Callable[[Head | None, Head | None], None]) -> None:
+    """`tell` gets each new head and the one before. Ends by raising: at Ctrl-C, or when the release is uninstalled."""
+    while True:
+        world.clock.sleep(_POLL_SECONDS)
+        try:
+            if (head := live_head(world)) is None:
+                read_settings(world)
+        except ApiError as error:
+            if error.status < 500:
+                raise
+            continue
+        if head != (before := forwarder.head):
+            forwarder.lead_to(head)
+            tell(head, before)

@@ -1,0 +1,50 @@
+"""The objects that an upgrade would apply: from Helm, or from a file."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from rayshift_hooks.conventions import Json
+from rayshift_postrender.errors import InputError
+from rayshift_postrender.helm import chart_folder
+from rayshift_postrender.reading import MAX_BYTES, load_documents, read_file
+
+
+def render(release: str, chart: str | None, flags: list[str], helm: str | None) -> list[Json]:
+    """By the upgrade's own dry run, as `helm template` knows neither the last values nor the cluster."""
+    wanted = helm or os.environ.get("HELM_BIN") or "helm"
+    if not (program := shutil.which(wanted)):
+        raise InputError(f"cannot find `{wanted}`. Install Helm, name it with --helm, or give a --manifest.")
+    command = [program, "upgrade", "--install", "--dry-run=server", "--output=json", *flags]
+    done = subprocess.run([*command, "--", release, chart or str(chart_folder())], capture_output=True, check=False)
+    if done.returncode:
+        raise InputError(f"Helm would refuse this upgrade:\n{done.stderr.decode(errors='replace').strip()}")
+    try:
+        # Pulling a chart from a registry prints lines of its own first.
+        answer = json.loads(done.stdout.strip().splitlines()[-1])
+        texts = [answer["manifest"], *(hook["manifest"] for hook in answer.get("hooks") or [])]
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"`{wanted}` printed no release. Use Helm 3.18 or later, or give a --manifest.") from None
+    return _objects([each for text in texts for each in load_documents(text.encode(), "Helm's manifest")])
+
+
+def read_manifest(file: str) -> list[Json]:
+    if file == "-":
+        return _objects(load_documents(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input"))
+    return _objects(load_documents(read_file(Path(file)), file))
+
+
+def _objects(documents: list[Any]) -> list[Json]:
+    found = []
+    for each in documents:
+        if isinstance(each, dict) and isinstance(each.get("items"), list):
+            found += _objects(each["items"])
+        elif not (isinstance(each, dict) and "kind" in each and isinstance(each.get("metadata"), dict)):
+            raise InputError("the manifest holds something that is no Kubernetes object. For values, use -f.")
+        elif "name" in each["metadata"]:
+            found.append(each)
+    return found

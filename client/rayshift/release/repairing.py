@@ -1,0 +1,82 @@
+"""Runs the hooks' repair as a Job. Only a pod can hold the Lease, and the release's own code knows its state best."""
+
+import contextlib
+import json
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rayshift.release import job_logs
+from rayshift_hooks.cluster.helm import read_settings
+from rayshift_hooks.cluster.jobs import pod_for
+from rayshift_hooks.cluster.world import World
+from rayshift_hooks.commands.repair_job import CHANGED
+from rayshift_hooks.conventions import JOB, Json, name_of
+from rayshift_hooks.decide.findings import condition, holds
+from rayshift_hooks.errors import VERDICT_EXIT_CODE, ApiError
+from rayshift_postrender.errors import InputError
+
+POD_KEY = "repair-pod.json"
+_LOG_KEPT_SECONDS = 600
+_OWN_SECONDS = 300
+
+
+@dataclass
+class Outcome:
+    job: str
+    changes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def repair(world: World, tell: Callable[[str, str], None]) -> Outcome:
+    """`tell` gets a word and its text as the Job goes."""
+    job = world.create(_job(world))
+    outcome, last = Outcome(name_of(job)), ""
+    try:
+        for _, line in job_logs.follow(world, job):
+            if not line.strip():
+                continue
+            word, last = job_logs.entry(line) or ("", line)
+            if word in (CHANGED, "warning", "wait"):
+                tell(word, last)
+            {CHANGED: outcome.changes, "warning": outcome.warnings}.get(word, []).append(last)
+    except (InputError, KeyboardInterrupt):
+        # Or it would run later, unseen. A repair may be cut at any line.
+        with contextlib.suppress(ApiError):
+            world.kube.delete("Job", outcome.job)
+        raise
+    ended = world.kube.get("Job", outcome.job) or {}
+    if not holds(ended, "Complete"):
+        reason = condition(ended, "Failed").get("reason", "deleted")
+        outcome.error = f"{last}\nThe Job failed ({reason}). Its log: kubectl logs job/{outcome.job}"
+    return outcome
+
+
+def _job(world: World) -> Json:
+    settings = read_settings(world)
+    verdict = {"containerName": "hook", "operator": "In", "values": [VERDICT_EXIT_CODE]}
+    spec = {
+        "template": pod_for(_template(world), ["repair"], {JOB: "repair"}),
+        "backoffLimit": 2,
+        "podFailurePolicy": {"rules": [{"action": "FailJob", "onExitCodes": verdict}]},
+        # It may wait for a cutover that rolls out and back.
+        "activeDeadlineSeconds": int(2 * settings.rollout.timeout) + _OWN_SECONDS,
+        "ttlSecondsAfterFinished": _LOG_KEPT_SECONDS,
+    }
+    name = f"{settings.prefix}-repair-{secrets.token_hex(3)}"
+    return {"kind": "Job", "metadata": {"name": name, "labels": {JOB: "repair"}}, "spec": spec}
+
+
+def _template(world: World) -> Json:
+    """That of the last cutover that succeeded, if it is left: it is known to run, and has any post-render patch."""
+    if (code := world.kube.get("ConfigMap", f"{world.name}-hooks")) is None:
+        raise InputError(f"the ConfigMap {world.name}-hooks, which holds the code, is gone. Run `helm upgrade`.")
+    if POD_KEY not in (code.get("data") or {}):
+        raise InputError(
+            f"the chart of {world.name} is too old for this command. `helm upgrade --reuse-values` repairs it too, "
+            "with that chart or a newer one."
+        )
+    passed = [job["spec"]["template"] for job in job_logs.cutovers(world) if holds(job, "Complete")]
+    template: Json = passed[-1] if passed else json.loads(code["data"][POD_KEY])
+    return template
