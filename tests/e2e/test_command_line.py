@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from rayshift_hooks.conventions import counter_of
 from tests.e2e import shop
 from tests.lab import cache, tools
 from tests.lab.process import wait_for
@@ -106,6 +107,10 @@ def test_a_new_generation_is_planned_followed_and_forwarded(laptop):
     def head_address():
         return shop.live_pods(laptop.release)[0]["status"]["podIP"]
 
+    with laptop.cluster.popen(*laptop.program, "dashboard", "shop", "--port=0", stdout=subprocess.PIPE) as text:
+        print(first_line := text.stdout.readline())
+        text.terminate()
+    assert "at http://127.0.0.1:" in first_line
     plan = laptop.plan(values("v2"))
     assert plan.startswith("new generation (head env)")
     command = ["timeout", "150", *laptop.program, "dashboard", "shop", "--port=0", "--json"]
@@ -125,6 +130,25 @@ def test_a_new_generation_is_planned_followed_and_forwarded(laptop):
             assert head_address() in nodes(second)
         finally:
             dashboard.terminate()
+
+
+def test_plan_sees_a_post_renderer_and_a_moving_tag(laptop):
+    renderer = ("--post-renderer=sed", "--post-renderer-args=s/abcdefgh/hgfedcba/")
+    assert laptop.plan(values("v2"), *renderer).startswith("new generation (Secret keys)")
+    flags = ("--reuse-values", "--set=image.tag=latest", "--set=hooks.preflight.enabled=true")
+    assert "can change under its name" in laptop.run("plan", *flags).stdout
+
+
+def test_a_refusal_is_foreseen_kept_and_not_rolled_out_by_a_repair(laptop):
+    small, live = "--set=head.resources.limits.memory=512Mi", shop.live(laptop.release)
+    refused = laptop.run("plan", "--reuse-values", small, check=False)
+    assert (refused.code, "too little memory" in refused.stdout) == (1, True)
+    assert laptop.release.upgrade(values("v2"), small, check=False).code
+    assert "too little memory" in laptop.run("logs", "--failed").stdout
+    assert "did not go live" in laptop.run("status", check=False).stdout
+    laptop.run("repair")
+    assert max(laptop.release.state()["generations"], key=counter_of) == shop.live(laptop.release) == live
+    laptop.release.rollback()
 
 
 def test_status_finds_what_repair_mends(laptop):

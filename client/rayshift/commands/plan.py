@@ -48,9 +48,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def lines(found: "Forecast") -> list[str]:
+    abridged = any(each not in found.summary for each in found.changes)
     return [
         labelled("plan", found.summary),
-        *([labelled("changes", "\n".join(found.changes))] if len(found.changes) > 1 else []),
+        *([labelled("changes", "\n".join(found.changes))] if abridged else []),
         *(labelled("note", each) for each in found.notes),
         *(labelled("warning", each) for each in found.warnings),
         *(labelled("refused", each) for each in found.refusals),
