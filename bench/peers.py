@@ -42,6 +42,7 @@ class Rayshift:
             "files": {"app.py": workload.SOURCE},
             "serve": {"config": workload.serve_config(self._workers)},
             "rollout": {"keepPrevious": KEEP_SECONDS},
+            "auth": {"enabled": False},  # as in the other peers
         }
 
     def install(self, version: str) -> None:

@@ -22,6 +22,7 @@ _ROWS = [
     ("rollback serving", "Rollback: the old version serves (s)", 1, "head serving"),
     ("rollback returned", "… Helm returns (s)", 1, "head serving"),
     ("no-op", "No-op upgrade (s)", 1, "head serving"),
+    ("no-op, no preflight", "… with `hooks.preflight.enabled=false` (s)", 1, "head serving"),
     ("no-op, pip", "… when the hooks install their packages (s)", 1, "head serving"),
     ("broken", "A broken upgrade is reported (s)", 1, ""),
     ("broken lag", "… after Ray's last try (s)", 1, ""),

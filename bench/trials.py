@@ -43,9 +43,9 @@ def head_only(namespace: Namespace, peer: Rayshift | KubeRay, results: Results) 
         results.add("broken", peer.name, time.time() - began)
         results.add("broken lag", peer.name, time.time() - max(map(float, re.findall(r"broken at (\d+\.\d+)", said))))
     if isinstance(peer, Rayshift):
-        default_image = {"hooks": {"image": namespace.cluster.images.python.values}}
-        seconds = peer.release.upgrade({**peer.values("v1"), **default_image}).seconds
-        results.add("no-op, pip", peer.name, seconds)
+        default_image = {"image": namespace.cluster.images.python.values}
+        for row, hooks in (("no preflight", {"preflight": {"enabled": False}}), ("pip", default_image)):
+            results.add(f"no-op, {row}", peer.name, peer.release.upgrade({**peer.values("v1"), "hooks": hooks}).seconds)
 
 
 def with_workers(namespace: Namespace, peer: Peer, results: Results) -> None:

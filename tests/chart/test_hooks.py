@@ -156,6 +156,8 @@ def test_default_settings(helm: Helm) -> None:
             "restartToken": "",
             "restartOn": {"secrets": [], "configMaps": []},
             "minCapacity": 100,
+            "maxSurge": 1,
+            "maxUnavailable": 0,
             "weight": 100,
             "steps": [],
             "maxErrorRate": 0.01,
