@@ -17,7 +17,8 @@ from tests.lab.load import Answer, Load, Report
 from tests.lab.namespace import Namespace
 from tests.lab.process import LabError
 
-_NO_CLIENTS: dict[str, Any] = {"busy": 0, "slow": 0, "fresh": 0, "post": 0, "stream": 0}
+_PROBE: dict[str, Any] = {"busy": 0, "slow": 0, "fresh": 1, "post": 0, "stream": 0, "request_timeout": 5}
+_SATURATING: dict[str, Any] = {"busy": 4, "slow": 0, "fresh": 0, "post": 0, "stream": 0, "pause": 0}
 _MIX: dict[str, Any] = {"busy": 2, "slow": 1, "fresh": 1, "post": 0, "stream": 1, "grpc": 1, "stream_seconds": 4}
 _WARM_UP_SECONDS = 2
 _SATURATED_SECONDS = 6
@@ -66,7 +67,7 @@ def plain_serve(namespace: Namespace, peer: PlainServe, results: Results) -> Non
     with Load(namespace, peer.url, **_MIX) as load:
         for row, workers in (("head", 0), ("workers", 2)):
             bare = BarePods(namespace, workers)
-            with Load(namespace, bare.url, **_NO_CLIENTS | {"fresh": 1}, request_timeout=5, waits=False) as probe:
+            with Load(namespace, bare.url, **_PROBE, waits=False) as probe:
                 results.add(f"{row} serving", FLOOR, _change(probe, bare.start, "bare").serving)
             bare.stop()
         _note(results, "head", peer, _whole_upgrade(namespace, peer, load, results))
@@ -97,7 +98,7 @@ def _whole_upgrade(namespace: Namespace, peer: Peer, load: Load, results: Result
 
 
 def _saturate(namespace: Namespace, peer: Peer, results: Results) -> None:
-    with Load(namespace, peer.url, **_NO_CLIENTS | {"busy": 4}, pause=0) as load:
+    with Load(namespace, peer.url, **_SATURATING) as load:
         time.sleep(_WARM_UP_SECONDS + _SATURATED_SECONDS)
         answers = load.stop().answers
     end = answers[-1].time - 0.5
