@@ -32,7 +32,7 @@ def measure(cluster: Cluster, rounds: int, results: Results, folder: Path) -> No
     with kuberay.operator(cluster) if kuberay.AVAILABLE else contextlib.nullcontext() as operator:
         for number in range(rounds):
             print(f"Round {number + 1} of {rounds}", flush=True)
-            for trial in reversed(order) if number % 2 else order:
+            for trial in order if number % 2 else reversed(order):
                 run(cluster, trial, results)
                 results.save(folder / "readings.json")
             if operator:

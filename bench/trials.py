@@ -58,6 +58,7 @@ def with_workers(namespace: Namespace, peer: Peer, results: Results) -> None:
         if isinstance(peer, Rayshift):
             results.add("memory", peer.name, memory.largest(node, "node.pyz"))
             results.add("hook memory", peer.name, max(hook))
+            print(namespace.logs(f"job/{peer.release.fullname}-cutover-2"), end="")
 
 
 def plain_serve(namespace: Namespace, peer: PlainServe, results: Results) -> None:

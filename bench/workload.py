@@ -25,7 +25,7 @@ def serve_config(workers: int) -> Object:
 
 def files(workers: int) -> Object:
     """For the peers. KubeRay's probe of a worker needs wget, which Ray's public image has."""
-    wget = '#!/bin/sh\nexec busybox wget "$@"\n'
+    wget = '#!/bin/sh\nfor url; do :; done\nexec busybox wget -q -O- "$url"\n'  # busybox crashes on KubeRay's -T
     data = {"app.py": SOURCE, "serve.json": json.dumps(serve_config(workers)), "wget": wget}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"app-{workers}"}, "data": data}
 
