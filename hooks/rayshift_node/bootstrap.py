@@ -12,14 +12,14 @@ _START_SECONDS = 10
 
 
 def main() -> None:
-    if sys.argv[1:] == ["pre-stop"]:
-        wait_until_it_hears_sigterm(1)
-        return
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     if tuple(sys.version_info[:2]) < versions.OLDEST_PYTHON:
         found = ".".join(map(str, sys.version_info[:3]))
         sys.stderr.write(f"this image has Python {found}, and {versions.SUPPORTED}. Use a newer image.\n")
         sys.exit(contract.REFUSED_EXIT_CODE)
+    if sys.argv[1:] == ["pre-stop"]:
+        wait_until_it_hears_sigterm(1)
+        return
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     from rayshift_node import agent
 
     agent.main()

@@ -57,7 +57,8 @@ class ServeKeeper:
         while True:
             self.step()
             at_rest = self._submitted is self._wanted and (self.has_served or self._error)
-            self._wake.wait(5 if at_rest else 0.2)
+            # A report costs Serve's controller CPU that its replicas need to start.
+            self._wake.wait(5 if at_rest else 0.4 if self._submitted is self._wanted else 0.2)
             self._wake.clear()
 
     def step(self) -> None:

@@ -157,6 +157,10 @@ class RayCluster:
     def pods(self) -> list[Json]:
         return self._world.find("Pod", self._labels)
 
+    def has_changed(self, pods: list[Json]) -> bool:
+        """By their metadata alone, which is a small part of a pod."""
+        return _versions(pods) != _versions(self._world.find("Pod", self._labels, metadata_only=True))
+
     def observe(self, serve: bool, every_agent: bool = False) -> Observation:
         """Two calls to the API server, however many pods there are."""
         pods, deployments = self.pods(), self._world.find("Deployment", self._labels)
@@ -218,3 +222,7 @@ class RayCluster:
 def _workloads(private: Json | None) -> list[Json]:
     packed = ((private or {}).get("data") or {}).get(_WORKLOADS_KEY)
     return json.loads(gzip.decompress(base64.b64decode(packed))) if packed else []
+
+
+def _versions(items: list[Json]) -> set[str]:
+    return {item["metadata"]["resourceVersion"] for item in items}

@@ -12,7 +12,8 @@ from rayshift_hooks.decide.findings import Finding, Observation
 from rayshift_hooks.errors import Failure, TimedOut
 
 POLL_SECONDS = 0.25
-# The head is asked at every poll, and the workers' agents only this often.
+# Asking Ray takes CPU from its start. So the head is asked when a pod has changed, and otherwise only this often.
+_HEAD_SECONDS = 1
 _EVERY_AGENT_SECONDS = 4
 # Helm prints the whole log on a failure, so a wait is mentioned only when it is long, and ever more rarely.
 _FIRST_MENTION_SECONDS = 20
@@ -84,7 +85,7 @@ def wait_until_fit(
     clock, waiting, every_agent_at = world.clock, Waiting(world, limit, cluster), 0.0
     limit.checkpoint()
     while True:
-        every_agent = clock.time() >= every_agent_at
+        every_agent, next_look_at = clock.time() >= every_agent_at, clock.time() + _HEAD_SECONDS
         seen = cluster.observe(serve=bool(wanted.config), every_agent=every_agent)
         if every_agent_at == 0:
             wanted = replace(wanted, earlier_oom_kills=seen.oom_kills)
@@ -94,6 +95,8 @@ def wait_until_fit(
         if not (findings := gate.judge(seen, wanted)):
             return seen
         waiting.go_on(findings, wanted)
+        while clock.time() < next_look_at and not cluster.has_changed(seen.pods):
+            clock.sleep(POLL_SECONDS)
 
 
 def _sentence(finding: Finding) -> str:
