@@ -61,6 +61,7 @@ def test_helm_waits_for_the_job_and_fails_with_it(namespace, helm):
     wait_for(lambda: not namespace.objects(), "every object to go", 60, 1)
 
 
+@pytest.mark.matrix
 def test_a_release_whose_hooks_were_dropped_does_not_look_healthy(namespace):
     result = Release(namespace).install({}, "--no-hooks", *WAIT, check=False)
     assert result.code != 0

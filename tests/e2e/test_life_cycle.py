@@ -67,6 +67,7 @@ def test_no_request_fails_from_install_to_uninstall(namespace, helm, wait, worke
     wait_for(lambda: not namespace.objects(), "every object to go", 60, 1)
 
 
+@pytest.mark.matrix
 def test_without_shedding_clients_stay_on_the_old_version_and_then_fail(namespace):
     release, env = Release(namespace), {"RAYSHIFT_SHED": "off"}
     release.install(shop.values("v1", env=env))

@@ -31,7 +31,7 @@ def test_the_legacy_service_runs_the_same_application_on_the_same_hardware():
     assert {"--num-cpus=0", "--metrics-export-port=9001"} <= set(head["args"])
     assert {"--num-cpus=2", "--num-gpus=1", '--resources={"licence": 1}'} <= set(worker["args"])
     assert head["image"] == worker["image"] == "registry.example.com:5000/shop/ranking:2.61.0-py312"
-    assert "lifecycle" not in head
+    assert head["lifecycle"]["preStop"]["exec"]["command"][-1] == "pre-stop", "the chart's own, and not `ray stop`"
     assert "RAY_REDIS_ADDRESS" not in by_name(head["env"])
     assert by_name(head["env"])["RAYSHIFT_REDIS_ADDRESS"]["value"] == "redis.shop:6379"
 
@@ -51,7 +51,7 @@ class TestEverything:
         assert application["route_prefix"] is None
         assert rendered.env("gpu")["MODE"] == "010"
         assert rendered.ray()["image"] == "registry.example.com/shop:2.50"
-        assert rendered.ray()["lifecycle"] == {"postStart": {"exec": {"command": ["sh", "-c", "echo one\necho two\n"]}}}
+        assert rendered.ray()["lifecycle"]["postStart"] == {"exec": {"command": ["sh", "-c", "echo one\necho two\n"]}}
 
     def test_pods_keep_their_user_account_and_token(self, helm):
         rendered = imported(EVERYTHING, helm)
