@@ -91,6 +91,14 @@ class Settings:
     def limits(self) -> dict[str, list[int]]:
         return {group.name: list(group.limits) for group in self.groups if group.limits}
 
+    @property
+    def least(self) -> dict[str, int]:
+        return {**self.sizes, **{group: limits[0] for group, limits in self.limits.items()}}
+
+    @property
+    def most(self) -> dict[str, int]:
+        return {group: limits[1] for group, limits in self.limits.items()}
+
     @classmethod
     def loads(cls, text: str) -> "Settings":
         raw = json.loads(text)

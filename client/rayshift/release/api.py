@@ -12,10 +12,10 @@ from rayshift_hooks.conventions import Json, name_of
 from rayshift_hooks.decide.findings import address, has_ended
 from rayshift_hooks.errors import ApiError
 
-_PATIENCE_SECONDS = 1
-
 
 class LaptopApi(Api):
+    outage_seconds = 1
+
     def __init__(self, api_client: Any, namespace: str) -> None:
         super().__init__(api_client, namespace)
         # The hooks call an agent by its address, and a port-forward takes a name. Filled as pods are listed.
@@ -61,14 +61,3 @@ class LaptopApi(Api):
             raise ApiError(error.status_code, f"cannot get pods/portforward of {pod} ({error.status_code})") from None
         except (websocket.WebSocketException, OSError) as error:
             raise ApiError(503, f"cannot forward a port of {pod}: {error}") from None
-
-    def _call(
-        self,
-        method: str,
-        path: str,
-        query: Json | None = None,
-        body: Any = None,
-        headers: Json | None = None,
-        patience: float = _PATIENCE_SECONDS,
-    ) -> bytes:
-        return super()._call(method, path, query, body, headers, patience)

@@ -8,6 +8,8 @@ import base64
 import gzip
 import json
 import secrets
+import sys
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -87,11 +89,18 @@ class RayCluster:
 
     def resize(self, sizes: dict[str, int], limits: dict[str, list[int]] | None = None) -> None:
         """A group in `limits` is the autoscaler's, and is only brought within them."""
-        for deployment in self._world.find("Deployment", self._labels) if sizes or limits else ():
-            size = sizes.get(group := label_of(deployment, GROUP))
-            if limits and group in limits:
-                size = clamp(deployment["spec"]["replicas"], limits[group])
-            if size is not None and deployment["spec"]["replicas"] != size:
+        self._bring_within({**{group: (size, size) for group, size in sizes.items()}, **(limits or {})})
+
+    def grow_to(self, sizes: dict[str, int]) -> None:
+        self._bring_within({group: (size, sys.maxsize) for group, size in sizes.items()})
+
+    def shrink_to(self, sizes: dict[str, int]) -> None:
+        self._bring_within({group: (0, size) for group, size in sizes.items()})
+
+    def _bring_within(self, limits: Mapping[str, Sequence[int]]) -> None:
+        for deployment in self._world.find("Deployment", self._labels):
+            group, present = label_of(deployment, GROUP), deployment["spec"]["replicas"]
+            if group in limits and (size := clamp(present, limits[group])) != present:
                 self._world.kube.patch("Deployment", name_of(deployment), {"spec": {"replicas": size}})
 
     def is_stopped(self) -> bool:

@@ -32,12 +32,13 @@ KINDS = {
     "VirtualService": ("networking.istio.io/v1", "virtualservices"),
 }
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-# An API server that restarts is back within this time. Every write here is safe to repeat.
-_OUTAGE_SECONDS = 60
 _LOG_LINES = 60
 
 
 class Api:
+    # An API server that restarts is back within this time. Every write here is safe to repeat.
+    outage_seconds: float = 60
+
     def __init__(self, api_client: Any, namespace: str) -> None:
         self._client = api_client
         self.namespace = namespace
@@ -76,7 +77,7 @@ class Api:
     def log(self, pod: str, container: str, previous: bool = False) -> str:
         query = {"container": container, "tailLines": str(_LOG_LINES), "previous": str(previous).lower()}
         try:
-            return self._call("GET", f"{self._path('Pod', pod)}/log", query, patience=0).decode(errors="replace")
+            return self._call("GET", f"{self._path('Pod', pod)}/log", query, repeat=False).decode(errors="replace")
         except ApiError:
             return ""  # it never started, or its node is away
 
@@ -108,9 +109,9 @@ class Api:
         query: Json | None = None,
         body: Any = None,
         headers: Json | None = None,
-        patience: float = _OUTAGE_SECONDS,
+        repeat: bool = True,
     ) -> bytes:
-        give_up_at = time.monotonic() + patience
+        give_up_at = time.monotonic() + (self.outage_seconds if repeat else 0)
         while True:
             request = self._client.param_serialize(
                 method,

@@ -130,7 +130,7 @@ class Cutover:
         repair.hand_over(run)
         if strategy == "recreate":
             recreate.make_room(run, generation.name, blueprint)
-        files, sizes = self.files(gate), gate.sizes
+        files, sizes = gate.files, gate.sizes
         if rolls:
             files = {
                 SERVE_FILE: capacity.at_percent(gate.config, {}, 0),
@@ -139,7 +139,7 @@ class Cutover:
             sizes = {group: int(group == HEAD) for group in sizes}
         gate.cluster.create(generation, blueprint, files, sizes)
         if not rolls:
-            gate.grow()
+            gate.cluster.grow_to(gate.sizes)
         gate.cluster.order({"shed": False})
         run.route(run.store.read())
         self.report.phase("start", f"{generation.name}: {count(sum(sizes.values()), 'pod')}")
@@ -209,12 +209,11 @@ class Cutover:
         run = self.run
         self.dismiss_candidates()
         carried = capacity.carried(run.cluster(live).observe(serve=True).serve)
-        least = {group: limits[0] for group, limits in run.settings.limits.items()}
-        gate = Gate(run, live, blueprint, carried, {**run.settings.sizes, **least})
+        gate = Gate(run, live, blueprint, carried, run.settings.least)
         if self.nothing_to_do and run.rollback:
             gate.deadline = min(gate.deadline, run.world.clock.time() + _IDLE_ROLLBACK_SECONDS)
-        gate.cluster.create(live, blueprint, self.files(gate), gate.sizes)
-        gate.grow()
+        gate.cluster.create(live, blueprint, gate.files, gate.sizes)
+        gate.cluster.grow_to(gate.sizes)
         self.gate(gate)
         run.checkpoint(now=True)
         self.remember(gate)
@@ -257,10 +256,6 @@ class Cutover:
 
         return run.store.change(choose)
 
-    def files(self, gate: Gate) -> dict[str, Json]:
-        """What its head reads when it starts."""
-        return {SERVE_FILE: gate.config, AUTOSCALING_FILE: gate.autoscaling}
-
     def dismiss_candidates(self) -> None:
         """One that is held, or that an interrupted cutover left."""
         run, now = self.run, self.run.world.clock.time()
@@ -273,7 +268,7 @@ class Cutover:
         """For a restarted head, for `helm test` and for a repair. This one write makes a change in place final."""
         settings = self.run.settings
         passed = {"checks": settings.checks, "extensions": settings.extensions, "with": self.passed_with(gate)}
-        gate.cluster.store({**self.files(gate), GATE_KEY: passed})
+        gate.cluster.store({**gate.files, GATE_KEY: passed})
 
     def passed_with(self, gate: Gate) -> Json:
         """Fields of its record."""

@@ -11,7 +11,7 @@ from rayshift_hooks.decide.findings import Finding, Observation, head_of
 from rayshift_hooks.decide.gate import Expectation, runs_config
 from rayshift_hooks.state import LIVE, Generation
 from rayshift_node import versions
-from rayshift_node.contract import SERVE_FILE
+from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
 
 
 class Gate:
@@ -35,15 +35,15 @@ class Gate:
         unchanged = self._has_traffic and generation.serve_digest == digest(blueprint.serve)
         self.config: Json = (self.cluster.stored(SERVE_FILE) if unchanged else {}) or self._sized()
 
-    def grow(self) -> None:
-        """Groups grow before the gate, and shrink only once the replicas are known to fit."""
-        present = self.cluster.sizes()
-        self.cluster.resize({group: size for group, size in self.sizes.items() if size > present.get(group, 0)})
+    @property
+    def files(self) -> dict[str, Json]:
+        """What its head reads when it starts."""
+        return {SERVE_FILE: self.config, AUTOSCALING_FILE: self.autoscaling}
 
     def pin(self, report: Json | None) -> None:
         """Copies the autoscaling that the code declares into the config, where a roll can hold it still."""
-        every = {key: each["target_num_replicas"] + 1 for key, each in capacity.deployed(report)}
-        self._pin({key: every[key] for key, each in capacity.deployed(report) if capacity.autoscaling(each)}, report)
+        autoscaled = ((key, each) for key, each in capacity.deployed(report) if capacity.autoscaling(each))
+        self._pin({key: each["target_num_replicas"] + 1 for key, each in autoscaled}, report)
 
     def take_over(self, sizes: dict[str, int], replicas: capacity.Counts) -> None:
         """From a roll, which knows what live had before it gave any up."""
@@ -58,7 +58,7 @@ class Gate:
             scheduling_timeout=self._run.settings.rollout.scheduling_timeout,
             carried={} if self._has_traffic else self.carried,
             has_traffic=self._has_traffic,
-            most={group: limits[1] for group, limits in self._run.settings.limits.items()},
+            most=self._run.settings.most,
             at_least=self._at_least,
         )
 
@@ -83,8 +83,8 @@ class Gate:
         return ", ".join(parts + ([f"{count(checks, 'check')} passed"] if checks else []))
 
     def _shrink(self, seen: Observation) -> None:
-        settings = self._run.settings
-        most = {**settings.sizes, **{group: limits[1] for group, limits in settings.limits.items()}}
+        """Groups grow before the gate, and shrink only once the replicas are known to fit."""
+        most = {**self._run.settings.sizes, **self._run.settings.most}
         smaller = {group: most[group] for group, size in seen.sizes.items() if size > most.get(group, size)}
         if not smaller:
             return

@@ -121,14 +121,14 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
     """With its head alone the candidate imports its applications, and tells what their replicas need."""
     settings, live = run.settings, run.store.read().live
     assert live is not None
-    if any(
-        each.get("target_capacity") not in (None, 100) for each in (gate.config, run.cluster(live).stored(SERVE_FILE))
-    ):
+    serving = run.cluster(live)
+    live_config = serving.stored(SERVE_FILE)
+    if any(each.get("target_capacity") not in (None, 100) for each in (gate.config, live_config)):
         raise Failure(
             "rollout.strategy=rolling sets Serve's target_capacity itself, and serve.config sets it too, in this "
             "version or the live one. First upgrade with num_replicas in its place, or use another strategy."
         )
-    pulling.pull(run, candidate.name, gate.blueprint, run.cluster(live).pods())
+    pulling.pull(run, candidate.name, gate.blueprint, serving.pods())
     if candidate.level:  # it was kept, and may be loading a model
         seen = gate.cluster.observe(serve=bool(gate.config))
     else:
@@ -139,10 +139,10 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
     gate.pin(seen.serve)
     gate.cluster.store({SERVE_FILE: gate.config})
 
-    most = {group: limits[1] for group, limits in settings.limits.items()}
-    new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), ladder.demands(seen.serve, gate.carried), most)
-    old, _ = live_ladder(run.cluster(live))
-    run.cluster(live).store({SERVE_FILE: capacity.keeping(run.cluster(live).stored(SERVE_FILE), old.counts())})
+    demands = ladder.demands(seen.serve, gate.carried)
+    new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), demands, settings.most)
+    old, _ = live_ladder(serving)
+    serving.store({SERVE_FILE: capacity.keeping(live_config, old.counts())})
     reached = [each.percent for each in new.rungs if each.percent <= (candidate.level or 0)]
     rung = reached.index(reached[-1])
 

@@ -90,9 +90,9 @@ class Roll:
         def record(state: State) -> None:
             candidate = state.generations[self.name]
             candidate.roll = {**(candidate.roll or {}), "at": dict(self.at), "serving": dict(self.serving)}
-            candidate.level = max(candidate.level or 0, self.new.ladder.rungs[self.at[self.name]].percent)
-            if self.at[self.old.name] < self.old.ladder.top:
-                candidate.level = self.new.ladder.rungs[self.at[self.name]].percent
+            percent = self.new.ladder.rungs[self.at[self.name]].percent
+            live_is_whole = self.at[self.old.name] == self.old.ladder.top  # then a kept candidate keeps its pods
+            candidate.level = max(candidate.level or 0, percent) if live_is_whole else percent
 
         self.run.store.change(record)
 
@@ -102,7 +102,7 @@ class Roll:
     def _route(self) -> None:
         """Pods join the Service before any leaves it. Both sides shed, or open connections would never spread anew."""
         run, weight = self.run, self._weight()
-        for side in sorted((self.old, self.new), key=lambda side: not self.serving[side.name]):
+        for side in (self.old, self.new):
             if weight and self.serving[side.name]:
                 side.take_requests(self.name, True, alone=weight == 100)
                 side.cluster.order({"shed": True})

@@ -1,5 +1,6 @@
 """One of the two generations of a rolling upgrade, brought to a rung of its ladder."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from rayshift_hooks.cluster.generation import RayCluster
@@ -37,29 +38,27 @@ class Side:
             return wanted
 
         self._insist(self._observe(), config)
-        present = self.cluster.sizes()
-        self.cluster.resize({group: size for group, size in rung.pods.items() if size > present.get(group, 0)})
+        self.cluster.grow_to(rung.pods)
         counts, now = self.ladder.counts(rung.percent), self.world.clock.time()
         wanted = Expectation(rung.pods, config, now, self.scheduling_timeout, at_least=counts)
         return wait_until_fit(self.world, self.cluster, wanted, self.limit, insist)
 
     def shrink(self, index: int) -> None:
         """It need not be well: an upgrade may be the cure."""
-        config = self._config_at(index)
+        rung, config = self.ladder.rungs[index], self._config_at(index)
         if index == 0:
             self._wait_until_quiet()
         seen = self._wait(lambda seen: self._stopping(seen, config))
-        spare = self._spare(seen, self.ladder.rungs[index])
+        work = self._work(seen)
+        spare = self._spare(seen, rung, work)
         # A ReplicaSet removes pods that are not Ready first, whatever their cost.
-        idle = {name_of(pod) for pod in spare if not self._work_on(pod, seen)}
+        idle = {name_of(pod) for pod in spare if not work[name_of(pod)]}
         settled_at = self.world.clock.time() + _SETTLE_SECONDS
         self._wait(lambda seen: self._still_ready(seen, idle) if config and self._is_before(settled_at) else [])
         for pod in spare:
             self.world.kube.patch("Pod", name_of(pod), {"metadata": {"annotations": {_DELETION_COST: "-1000"}}})
-        present = self.cluster.sizes()
-        pods = self.ladder.rungs[index].pods
-        self.cluster.resize({group: size for group, size in pods.items() if size < present.get(group, 0)})
-        self._wait(lambda seen: self._leaving(seen, pods, idle))
+        self.cluster.shrink_to(rung.pods)
+        self._wait(lambda seen: self._leaving(seen, rung.pods, idle))
 
     def take_requests(self, candidate: str, wanted: bool, alone: bool = False) -> None:
         """The Service spreads evenly, so it follows capacity if only pods with a replica are in it.
@@ -80,8 +79,8 @@ class Side:
     def _config_at(self, index: int) -> Json:
         return capacity.at_percent(self._config, self.ladder.counts(), self.ladder.rungs[index].percent)
 
-    def _observe(self, every_agent: bool = False) -> Observation:
-        return self.cluster.observe(serve=bool(self._config), every_agent=every_agent)
+    def _observe(self) -> Observation:
+        return self.cluster.observe(serve=bool(self._config))
 
     def _insist(self, seen: Observation, config: Json) -> None:
         """At every look, as a head that restarts goes back to its stored settings."""
@@ -134,23 +133,25 @@ class Side:
         text = f"{count(over, 'replica')} of {self.name} still finishing requests"
         return [Finding("replicas", text, awaits="old requests")] if over else []
 
-    def _spare(self, seen: Observation, rung: Rung) -> list[Json]:
+    def _spare(self, seen: Observation, rung: Rung, work: dict[str, int]) -> list[Json]:
         """The pods to give up: those with the least on them."""
         found = []
         for group, size in rung.pods.items():
-            pods = sorted(seen.group(group), key=lambda pod: (self._work_on(pod, seen), bool(address(pod))))
+            pods = sorted(seen.group(group), key=lambda pod: (work[name_of(pod)], bool(address(pod))))
             found += pods[: max(len(pods) - size, 0)]
         return found
 
-    def _work_on(self, pod: Json, seen: Observation) -> int:
-        """Replicas, and parts of replicas that span pods."""
-        node, deployments = seen.node_of(pod), [each for _, each in capacity.deployed(seen.serve)]
-        bundles = []
-        if node and any(each["deployment_config"].get("placement_group_bundles") for each in deployments):
-            bundles = self.cluster.bundles(seen)
-        return self._replicas_on(pod, seen) + sum(
-            each.get("node_id") == (node or {}).get("node_id") for each in bundles
+    def _work(self, seen: Observation) -> dict[str, int]:
+        """By pod: its replicas, and its parts of replicas that span pods."""
+        spans = any(
+            each["deployment_config"].get("placement_group_bundles") for _, each in capacity.deployed(seen.serve)
         )
+        bundles = Counter(each.get("node_id") for each in self.cluster.bundles(seen)) if spans else Counter()
+        work = {}
+        for pod in staying(seen.pods):
+            node = seen.node_of(pod)
+            work[name_of(pod)] = self._replicas_on(pod, seen) + (bundles[node.get("node_id")] if node else 0)
+        return work
 
     def _replicas_on(self, pod: Json, seen: Observation, state: str | None = None) -> int:
         replicas = [replica for _, each in capacity.deployed(seen.serve) for replica in each["replicas"]]

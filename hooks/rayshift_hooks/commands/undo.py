@@ -82,7 +82,8 @@ def has_loose_ends(run: Run) -> bool:
 
 def traffic_is_split(run: Run) -> bool:
     state = run.store.read()
-    return any(each is not state.live and name in run.router.routed() for name, each in state.generations.items())
+    others = {name for name, each in state.generations.items() if each is not state.live}
+    return bool(others and others & run.router.routed())
 
 
 def recorded_verdict(run: Run, state: State) -> str | None:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 
 from rayshift_hooks.conventions import HEAD, Json, deployment_name
 from rayshift_hooks.decide import offers
@@ -69,10 +70,10 @@ def starting_sizes(settings: Settings, live: dict[str, int]) -> dict[str, int]:
     for group in settings.groups:
         size = group.replicas
         if group.limits and group.name in live:
-            size = clamp(math.ceil(live[group.name] * settings.rollout.min_capacity / 100), list(group.limits))
+            size = clamp(math.ceil(live[group.name] * settings.rollout.min_capacity / 100), group.limits)
         sizes[group.name] = size
     return sizes
 
 
-def clamp(size: int, limits: list[int]) -> int:
+def clamp(size: int, limits: Sequence[int]) -> int:
     return min(max(size, limits[0]), limits[1])
