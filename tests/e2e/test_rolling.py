@@ -108,3 +108,10 @@ def test_no_gpu_is_given_up_for_an_image_that_cannot_be_pulled(namespace, rollou
         assert "cannot pull the image" in fail(serving, missing, **one)
         assert shop.names(shop.live_pods(serving.release)) == before
         assert namespace.get("jobs", selector="rayshift/job=pull") == []
+
+
+def test_replicas_whose_code_spreads_them_over_two_pods_roll_one_at_a_time(namespace):
+    in_code = {"pods": 4, "replicas": 2, "import_path": "shop:on_two_gpus"}
+    with gpus.only(namespace, 4), serve_under_load(namespace, values=lambda v: gpus.on_gpus(v, **in_code)) as serving:
+        assert roll(serving, NO_SPARE, **in_code) == gpus.Peak(held=4, asked=4)
+        assert "has 2 workers and 50% of the traffic" in cutover_log(serving.release)

@@ -190,12 +190,11 @@ class RayCluster:
             answers = pool.map(lambda pod: self._world.agents.get(address(pod), token, "/status"), running)
             return {name_of(pod): answer for pod, answer in zip(running, answers, strict=True) if answer}
 
-    def bundles(self, seen: Observation) -> list[Json]:
-        """Of the placement groups that exist. Each names its node."""
+    def placement_groups(self, seen: Observation) -> list[Json]:
         head = head_of(seen.pods)
         found = head and self.ask_ray(head, "/api/v0/placement_groups?detail=1&limit=10000")
         groups = found["data"]["result"]["result"] if found else []
-        return [bundle for each in groups if each["state"] != "REMOVED" for bundle in each["bundles"]]
+        return [each for each in groups if each["state"] != "REMOVED"]
 
     def ask_ray(self, head: Json, path: str) -> Any | None:
         return self._world.agents.get(address(head), self._agent_token(), f"/ray{path}")

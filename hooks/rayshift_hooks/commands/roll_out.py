@@ -30,7 +30,7 @@ def shape_of(run: Run, blueprint: Blueprint) -> str:
 
 def live_ladder(cluster: RayCluster) -> tuple[Ladder, list[ladder.Demand]]:
     seen = cluster.observe(serve=True)
-    demands = ladder.demands(seen.serve, capacity.carried(seen.serve))
+    demands = ladder.demands(seen.serve, capacity.carried(seen.serve), cluster.placement_groups(seen))
     offered = {HEAD: offers.Offer({}, {}), **offers.of_deployments(seen.deployments)}  # it may have been deleted
     return ladder.build({**seen.sizes, HEAD: 1}, offered, demands, {}), demands
 
@@ -139,7 +139,7 @@ def _begin(run: Run, gate: Gate, candidate: Generation) -> Generation:
     gate.pin(seen.serve)
     gate.cluster.store({SERVE_FILE: gate.config})
 
-    demands = ladder.demands(seen.serve, gate.carried)
+    demands = ladder.demands(seen.serve, gate.carried, serving.placement_groups(serving.observe(serve=False)))
     new = ladder.build(gate.sizes, offers.of_blueprint(gate.blueprint), demands, settings.most)
     old, _ = live_ladder(serving)
     serving.store({SERVE_FILE: capacity.keeping(live_config, old.counts())})

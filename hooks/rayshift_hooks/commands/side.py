@@ -143,10 +143,9 @@ class Side:
 
     def _work(self, seen: Observation) -> dict[str, int]:
         """By pod: its replicas, and its parts of replicas that span pods."""
-        spans = any(
-            each["deployment_config"].get("placement_group_bundles") for _, each in capacity.deployed(seen.serve)
+        bundles = Counter(
+            each.get("node_id") for group in self.cluster.placement_groups(seen) for each in group["bundles"]
         )
-        bundles = Counter(each.get("node_id") for each in self.cluster.bundles(seen)) if spans else Counter()
         work = {}
         for pod in staying(seen.pods):
             node = seen.node_of(pod)

@@ -13,6 +13,7 @@ from rayshift_hooks.decide.serve_report import share_of
 from rayshift_hooks.settings import Pace
 
 _EPSILON = 1e-9
+_APART = "apart:"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Demand:
     # What one replica needs. Several may lie on several pods.
     bundles: list[dict[str, float]]
     labels: dict[str, str]
+    # Whether no two of a replica's bundles may share a pod.
+    spread: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class Ladder:
         return cls([Rung(**each) for each in raw["rungs"]], raw["gpus"], [tuple(each) for each in raw["replicas"]])
 
 
-def demands(report: Json | None, autoscaled: capacity.Counts) -> list[Demand]:
-    """`autoscaled`: the replicas that autoscaled deployments are to have."""
+def demands(report: Json | None, autoscaled: capacity.Counts, placed: list[Json]) -> list[Demand]:
+    """`autoscaled`: the replicas that autoscaled deployments are to have. `placed`: live's placement groups."""
     found = []
     for key, deployment in capacity.deployed(report):
         config, replicas = deployment["deployment_config"], autoscaled.get(key, 0)
@@ -72,10 +75,11 @@ def demands(report: Json | None, autoscaled: capacity.Counts) -> list[Demand]:
             replicas = min(max(replicas, scaling["min_replicas"]), scaling["max_replicas"])
         else:
             replicas = config.get("num_replicas") or 0
-        bundles = config.get("placement_group_bundles") or [deployment.get("required_resources") or {}]
+        bundles, spread = _bundles(report or {}, key, placed)
+        bundles = bundles or [deployment.get("required_resources") or {}]
         selector = (config.get("ray_actor_options") or {}).get("label_selector") or {}
         labels = {name: value for name, value in selector.items() if not value.startswith(("!", "in("))}
-        found += [Demand(key, replicas, bundles, labels)] if replicas else []
+        found += [Demand(key, replicas, bundles, labels, spread)] if replicas else []
     return found
 
 
@@ -139,6 +143,19 @@ def weight(candidate: Rung, live: Rung) -> int:
     return min(max(round(100 * candidate.share / (candidate.share + live.share)), 1), 99)
 
 
+def _bundles(report: Json, key: tuple[str, str], placed: list[Json]) -> tuple[list[dict[str, float]], bool]:
+    """Serve reports no bundles. The config may give them. Those in the code show only where live has placed them."""
+    given = report["applications"][key[0]].get("deployed_app_config") or {}
+    for entry in given.get("deployments") or []:
+        if entry["name"] == key[1] and entry.get("placement_group_bundles"):
+            return entry["placement_group_bundles"], entry.get("placement_group_strategy") == "STRICT_SPREAD"
+    for group in placed:
+        if (group.get("name") or "").startswith(f"SERVE_REPLICA::{key[0]}#{key[1]}#"):
+            nodes = {each.get("node_id") for each in group["bundles"]}
+            return [each["unit_resources"] for each in group["bundles"]], len(nodes) == len(group["bundles"])
+    return [], False
+
+
 def _fits(up: Ladder, down: Ladder, at: tuple[int, int], pace: Pace) -> bool:
     sides = ((up, at[0]), (down, at[1]))
     for group in {name for side, _ in sides for name in side.rungs[-1].pods} - {HEAD}:
@@ -155,7 +172,8 @@ def _fits(up: Ladder, down: Ladder, at: tuple[int, int], pace: Pace) -> bool:
 
 def _pack(wanted: list[Demand], percent: float, most: dict[str, int], offers: dict[str, Offer]) -> Counter[str] | None:
     """The pods that hold the replicas, first fit with the largest first. None if they do not fit."""
-    bundles = [(bundle, each) for each in wanted for bundle in each.bundles * share_of(each.replicas, percent)]
+    replicas = [each for each in wanted for _ in range(share_of(each.replicas, percent))]
+    bundles = [(bundle, each, number) for number, each in enumerate(replicas) for bundle in each.bundles]
     free: list[tuple[str, dict[str, float]]] = [(HEAD, dict(offers[HEAD].resources))]
     used = Counter({HEAD: 1})
     cheapest = sorted(offers.keys() & most.keys(), key=lambda group: (offers[group].gpus, group))
@@ -164,9 +182,11 @@ def _pack(wanted: list[Demand], percent: float, most: dict[str, int], offers: di
         # Ray finds a node's accelerator type by itself, so the flags do not show it.
         counted = {name: need for name, need in bundle.items() if not name.startswith(("accelerator_type:", "node:"))}
         matches = all(offers[group].labels.get(name, value) == value for name, value in demand.labels.items())
-        return matches and all(room.get(name, 0) >= need - _EPSILON for name, need in counted.items())
+        return matches and all(_left(room, name) >= need - _EPSILON for name, need in counted.items())
 
-    for bundle, demand in sorted(bundles, key=lambda each: (-each[0].get("GPU", 0), -each[0].get("CPU", 0))):
+    for bundle, demand, number in sorted(bundles, key=lambda each: (-each[0].get("GPU", 0), -each[0].get("CPU", 0))):
+        if demand.spread:  # as a resource of which each pod has one
+            bundle = {**bundle, f"{_APART}{number}": 1}
         room = next((room for group, room in free if holds(group, room, bundle, demand)), None)
         if room is None:
             unused = (name for name in cheapest if used[name] < most[name])
@@ -175,5 +195,9 @@ def _pack(wanted: list[Demand], percent: float, most: dict[str, int], offers: di
                 return None
             used[group] += 1
             free.append((group, room := dict(offers[group].resources)))
-        room.update({name: room.get(name, 0) - need for name, need in bundle.items()})
+        room.update({name: _left(room, name) - need for name, need in bundle.items()})
     return used
+
+
+def _left(room: dict[str, float], name: str) -> float:
+    return room.get(name, 1 if name.startswith(_APART) else 0)

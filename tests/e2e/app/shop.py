@@ -58,3 +58,6 @@ autoscaled_in_code = Shop.options(
         "metrics_interval_s": 1,
     }
 ).bind()
+on_two_gpus = Shop.options(
+    ray_actor_options={"num_cpus": 0, "num_gpus": 1}, placement_group_bundles=[{"GPU": 1}, {"GPU": 1}]
+).bind()

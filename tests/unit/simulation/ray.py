@@ -126,6 +126,8 @@ class Ray:
                 for each in self.of(node.generation)
             ]
             return {"data": {"result": {"result": nodes}}}
+        if path.startswith("/ray/api/v0/placement_groups"):
+            return {"data": {"result": {"result": []}}}
         if path == "/ray/api/jobs/":
             return [{"status": status} for status in node.jobs]
         assert path == "/ray/api/serve/applications/"
