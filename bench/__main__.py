@@ -29,6 +29,7 @@ def measure(cluster: Cluster, rounds: int, results: Results, folder: Path) -> No
         for peer in peers
     ]
     order.insert(len(peers), (trials.plain_serve, PlainServe))
+    order.append((trials.saturated, functools.partial(Rayshift, workers=0)))
     with kuberay.operator(cluster) if kuberay.AVAILABLE else contextlib.nullcontext() as operator:
         for number in range(rounds):
             print(f"Round {number + 1} of {rounds}", flush=True)

@@ -8,20 +8,19 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from bench import memory
+from bench import alternating, memory
 from bench.peers import BarePods, KubeRay, Peer, PlainServe, Rayshift
 from bench.results import FLOOR, KINDS, Results
-from tests.lab.load import Answer, Load, Report
+from tests.lab.load import Load, Report
 from tests.lab.namespace import Namespace
 from tests.lab.process import LabError
 
 _PROBE: dict[str, Any] = {"busy": 0, "slow": 0, "fresh": 1, "post": 0, "stream": 0, "request_timeout": 5}
-_SATURATING: dict[str, Any] = {"busy": 4, "slow": 0, "fresh": 0, "post": 0, "stream": 0, "pause": 0}
 _MIX: dict[str, Any] = {"busy": 2, "slow": 1, "fresh": 1, "post": 0, "stream": 1, "grpc": 1, "stream_seconds": 4}
-_WARM_UP_SECONDS = 2
-_SATURATED_SECONDS = 6
+_SATURATED_SECONDS = 15
 _STEADY_SECONDS = 5
 
 
@@ -35,7 +34,6 @@ class Change:
 
 def head_only(namespace: Namespace, peer: Rayshift | KubeRay, results: Results) -> None:
     peer.install("v1")
-    _saturate(namespace, peer, results)
     with Load(namespace, peer.url, **_MIX) as load:
         _note(results, "head", peer, _change(load, peer.upgrade, "v2"))
         _note(results, "rollback", peer, _change(load, peer.roll_back, "v1"))
@@ -45,7 +43,8 @@ def head_only(namespace: Namespace, peer: Rayshift | KubeRay, results: Results) 
         results.add("broken lag", peer.name, time.time() - max(map(float, re.findall(r"broken at (\d+\.\d+)", said))))
     if isinstance(peer, Rayshift):
         default_image = {"image": namespace.cluster.images.python.values}
-        for row, hooks in (("no preflight", {"preflight": {"enabled": False}}), ("pip", default_image)):
+        # The upgrade after a failed one has the preflight Job.
+        for row, hooks in (("preflight", {}), ("pip", default_image)):
             results.add(f"no-op, {row}", peer.name, peer.release.upgrade({**peer.values("v1"), "hooks": hooks}).seconds)
 
 
@@ -64,7 +63,6 @@ def with_workers(namespace: Namespace, peer: Peer, results: Results) -> None:
 def plain_serve(namespace: Namespace, peer: PlainServe, results: Results) -> None:
     """The floors too, so that they start beside a version that serves the same load, as every upgrade does."""
     peer.install("v1")
-    _saturate(namespace, peer, results)
     with Load(namespace, peer.url, **_MIX) as load:
         for row, workers in (("head", 0), ("workers", 2)):
             bare = BarePods(namespace, workers)
@@ -72,6 +70,19 @@ def plain_serve(namespace: Namespace, peer: PlainServe, results: Results) -> Non
                 results.add(f"{row} serving", FLOOR, _change(probe, bare.start, "bare").serving)
             bare.stop()
         _note(results, "head", peer, _whole_upgrade(namespace, peer, load, results))
+
+
+def saturated(namespace: Namespace, peer: Rayshift, results: Results) -> None:
+    """Beside plain Serve, as this machine's speed varies more from one minute to the next than the two differ."""
+    both: list[Peer] = [peer, PlainServe(namespace)]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda each: each.install("v1"), both))
+    namespace.start_pod("clients", ["sleep", "300"], memory="256Mi")
+    program = ("python3", "-c", Path(alternating.__file__).read_text(), str(_SATURATED_SECONDS))
+    taken = json.loads(namespace.exec("clients", *program, *(each.url for each in both)))
+    for each in both:
+        _note_speed(results, "saturated", each, taken[each.url], _SATURATED_SECONDS)
+    results.add("saturated share", peer.name, 100 * len(taken[peer.url]) / len(taken[PlainServe.url]))
 
 
 def _whole_upgrade(namespace: Namespace, peer: Peer, load: Load, results: Results) -> Change:
@@ -93,18 +104,10 @@ def _whole_upgrade(namespace: Namespace, peer: Peer, load: Load, results: Result
         ("steady", change.began - _STEADY_SECONDS, change.began),
         ("cutover", change.began, gone.result()),
     ):
-        _note_speed(results, row, peer, [each for each in report.answers if start <= each.time < end], end - start)
+        answers = [each for each in report.answers if start <= each.time < end and not each.client.startswith("stream")]
+        _note_speed(results, row, peer, [each.seconds * 1000 for each in answers], end - start)
     results.add_timeline(peer.name, _timeline(report, change.began))
     return change
-
-
-def _saturate(namespace: Namespace, peer: Peer, results: Results) -> None:
-    with Load(namespace, peer.url, **_SATURATING) as load:
-        time.sleep(_WARM_UP_SECONDS + _SATURATED_SECONDS)
-        answers = load.stop().answers
-    end = answers[-1].time - 0.5
-    counted = [each for each in answers if end - _SATURATED_SECONDS <= each.time < end]
-    _note_speed(results, "saturated", peer, counted, _SATURATED_SECONDS)
 
 
 def _change(load: Load, command: Callable[[str], None], version: str) -> Change:
@@ -139,8 +142,7 @@ def _note(results: Results, row: str, peer: Peer, change: Change) -> None:
         results.add(f"{row} returned", peer.name, change.returned)
 
 
-def _note_speed(results: Results, row: str, peer: Peer, answers: list[Answer], seconds: float) -> None:
-    times = [each.seconds * 1000 for each in answers if not each.client.startswith("stream")]
+def _note_speed(results: Results, row: str, peer: Peer, times: list[float], seconds: float) -> None:
     results.add(f"{row} rate", peer.name, len(times) / seconds)
     results.add(f"{row} p99", peer.name, statistics.quantiles(times, n=100, method="inclusive")[98])
 

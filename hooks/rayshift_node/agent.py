@@ -118,7 +118,9 @@ class Agent:
         return found[self._spec.serve_port] + found[self._spec.grpc_port]
 
     def probe(self, name: str) -> bool:
-        return {"ready": self._health.ready, "live": self._health.alive, "joinable": self._health.raylet_healthy}[name]
+        if name == "ready":
+            return self._health.await_ready()
+        return self._health.alive if name == "live" else self._health.raylet_healthy
 
     def status(self) -> dict[str, Any]:
         return {

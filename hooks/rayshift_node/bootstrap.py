@@ -1,4 +1,4 @@
-"""Starts the agent, or says that this Python is too old to read its code."""
+"""Starts the agent, its preStop hook or its `ray start`, or says that this Python is too old to read their code."""
 
 import os
 import signal
@@ -18,6 +18,12 @@ def main() -> None:
         sys.exit(contract.REFUSED_EXIT_CODE)
     if sys.argv[1:] == ["pre-stop"]:
         wait_until_it_hears_sigterm(1)
+        return
+    if sys.argv[1:2] == ["ray"]:
+        from rayshift_node import ray_start
+
+        del sys.argv[1]
+        ray_start.main()
         return
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     from rayshift_node import agent

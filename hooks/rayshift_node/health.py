@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 # A busy proxy is slow to answer. Taking it out of the Service for that would overload the others too.
 _SLOW_PROXY_SECONDS = 30
+# Under the probe's period, and under the kubelet's default timeout.
+_HELD_PROBE_SECONDS = 0.9
 _RAYLET_CHECK_SECONDS = 10
 _DEAD_RAYLET_SECONDS = 600
 # The GCS has said that this node is dead.
@@ -39,6 +42,7 @@ class Health:
         self._raylet_status = 0
         self._raylet_checked_at = 0.0
         self._raylet_seen_at: float | None = None
+        self._has_been_ready = threading.Event()
         self.raylet_healthy = False
         self.stopping = False
         self.ready = False
@@ -57,6 +61,11 @@ class Health:
     def alive(self) -> bool:
         patience = _DISOWNED_RAYLET_SECONDS if self._raylet_status == 503 else _DEAD_RAYLET_SECONDS
         return self._raylet_seen_at is None or self._clock() - self._raylet_seen_at < patience
+
+    def await_ready(self) -> bool:
+        """While the pod starts a probe is held open, so that the kubelet hears at once and not a period later."""
+        self._has_been_ready.wait(_HELD_PROBE_SECONDS)
+        return self.ready
 
     def order_shedding(self, shed: bool) -> None:
         self._slots[board.SHED_ORDERED] = int(shed)
@@ -86,6 +95,8 @@ class Health:
         else:
             ready = self.raylet_healthy
         self.ready = ready and not self.withdrawn
+        if self.ready:
+            self._has_been_ready.set()
         self._publish()
 
     def _check_raylet(self) -> None:

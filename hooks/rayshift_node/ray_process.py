@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import resource
-import shutil
 import signal
 import sys
 from importlib import metadata
@@ -129,10 +128,7 @@ class RayProcess:
         for name in ("HOME", "TMPDIR"):
             if environment.get(name, "").startswith(contract.RUN_DIR):
                 Path(environment[name]).mkdir(exist_ok=True)
-        script = shutil.which("ray")
-        command = [script] if script else [sys.executable, "-m", "ray.scripts.scripts"]
-        if contract.REDIS_PASSWORD_ENV in environment:
-            command = [sys.executable, "-m", "rayshift_node.redis_start"]
+        command = [sys.executable, contract.CODE_PATH, "ray"]
         if contract.REDIS_USERNAME_ENV in environment:
             arguments = [*arguments, f"--redis-username={environment[contract.REDIS_USERNAME_ENV]}"]
         self._pid = os.posix_spawn(command[0], [*command, *arguments], environment, setsigdef=[signal.SIGPIPE])

@@ -151,26 +151,3 @@ def test_an_autoscaled_deployment_does_not_restart_from_its_minimum(namespace, d
         assert "in place" in result.output
         assert "RUNNING on 2 replicas" in result.output
         assert load.stop().failures == []
-
-
-@pytest.mark.matrix
-def test_preflight_refuses_before_helm_changes_anything(namespace):
-    release = Release(namespace)
-    release.install(shop.values("v1"))
-    templates = namespace.get("deployments", selector="rayshift/template")
-    quota = {"hard": {"limits.memory": "5Gi"}}
-    namespace.apply({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": quota})
-    wait_for(lambda: namespace.get("resourcequota", "team").get("status", {}).get("used"), "the quota to be counted")
-    refused = {
-        "the quota team leaves 2Gi of limits.memory, and the new generation needs 3Gi": shop.values("v2"),
-        "Helm would delete the ServiceAccount": shop.values("v1", {"serviceAccount": {"name": "other"}}),
-        "would delete the live pods at once": shop.values("v1", {"nameOverride": "other"}),
-    }
-    for cause, values in refused.items():
-        result = release.upgrade(values, check=False)
-        assert "pre-upgrade hooks failed" in result.output
-        assert cause in result.output
-    assert namespace.get("deployments", selector="rayshift/template") == templates
-    assert "no change" in release.upgrade(shop.values("v1")).output
-    release.uninstall()
-    wait_for(lambda: namespace.objects() == ["ResourceQuota/team"], "every object to go", 60, 1)

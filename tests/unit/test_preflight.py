@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rayshift_hooks.conventions import CLUSTER
 from tests.unit.simulation.chart import extension
 
 RECREATE = {"strategy": "recreate"}
@@ -75,6 +76,11 @@ def test_read_write_many_claim_passes(empty):
 def test_renamed_account_is_refused_until_the_old_one_is_kept(sim):
     assert_refused(sim, "would delete the ServiceAccount ray", account="other")
     sim.api.patch("ServiceAccount", "ray", {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}})
+    assert sim.helm.upgrade(account="other").ok
+
+
+def test_a_parent_charts_account_is_not_taken_for_dropped(sim):
+    sim.api.patch("ServiceAccount", "ray", {"metadata": {"labels": {CLUSTER: None}}})
     assert sim.helm.upgrade(account="other").ok
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from rayshift_hooks.conventions import HEAD, HELM_RELEASE, Json, annotation_of, name_of
+from rayshift_hooks.conventions import CLUSTER, HEAD, HELM_RELEASE, Json, annotation_of, label_of, name_of
 from rayshift_hooks.decide import resources
 from rayshift_hooks.decide.ray_flags import values_key
 from rayshift_hooks.settings import Group, Settings
@@ -45,11 +45,11 @@ def shared_claims(claims: Iterable[Json]) -> list[str]:
 
 
 def dropped_account(account: Json, settings: Settings) -> list[str]:
-    """`account`: one that live pods use."""
-    name = name_of(account)
-    still_rendered = settings.service_account["create"] and settings.service_account["name"] == name
-    kept = annotation_of(account, "helm.sh/resource-policy") == "keep"
-    if still_rendered or kept or annotation_of(account, HELM_RELEASE) != settings.release:
+    """`account`: one that live pods use. Whether a parent chart still renders its own cannot be known here."""
+    name, wanted = name_of(account), settings.service_account
+    ours = annotation_of(account, HELM_RELEASE) == settings.release and label_of(account, CLUSTER) == settings.name
+    still_rendered = (wanted["create"] and wanted["name"] == name) or name in wanted.get("extra", ())
+    if not ours or still_rendered or annotation_of(account, "helm.sh/resource-policy") == "keep":
         return []
     return [
         f"Helm would delete the ServiceAccount {name}, without which live pods cannot restart. First run: "

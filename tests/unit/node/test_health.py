@@ -1,3 +1,7 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
 from rayshift_node import board
 from rayshift_node.contract import NodeSpec
 from rayshift_node.health import Health
@@ -38,6 +42,19 @@ def test_a_restarted_head_gets_traffic_only_once_its_applications_run() -> None:
     pod = Pod()
     assert not pod.after(1, apps_have_run=False).ready
     assert pod.after(1, apps_have_run=True).ready
+
+
+def test_a_probe_is_held_open_only_until_the_pod_has_first_been_ready(monkeypatch) -> None:
+    monkeypatch.setattr("rayshift_node.health._HELD_PROBE_SECONDS", 20)
+    pod = Pod()
+    with ThreadPoolExecutor(1) as pool:
+        probe = pool.submit(pod.health.await_ready)
+        with pytest.raises(TimeoutError):
+            probe.result(0.05)
+        pod.after(1)
+        assert probe.result(10)
+        pod.after(1, proxy=REFUSED)
+        assert not pool.submit(pod.health.await_ready).result(10)
 
 
 def test_a_plain_cluster_is_ready_with_its_raylet() -> None:

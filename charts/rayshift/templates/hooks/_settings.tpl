@@ -71,11 +71,15 @@
 {{- define "rayshift.settings.owned" -}}
   {{- $configMaps := list (print .fullname "-node") (print .fullname "-files") }}
   {{- $secrets := list }}
+  {{- $account := .settings.serviceAccount }}
   {{- range .extraObjects }}
     {{- $metadata := .object.metadata }}
     {{- if and (eq .object.apiVersion "v1") (eq ($metadata.namespace | default $.namespace) $.namespace) }}
       {{- if eq .object.kind "ConfigMap" }}{{ $configMaps = append $configMaps $metadata.name }}{{ end }}
       {{- if eq .object.kind "Secret" }}{{ $secrets = append $secrets $metadata.name }}{{ end }}
+      {{- if eq .object.kind "ServiceAccount" }}
+        {{- $_ := set $account "extra" (append ($account.extra | default list) $metadata.name) }}
+      {{- end }}
     {{- end }}
   {{- end }}
   {{- $_ := set .settings "owned" (dict "configMaps" $configMaps "secrets" $secrets) }}

@@ -1,8 +1,9 @@
 {{- $chart := dict "root" . }}
 {{- include "rayshift.load" $chart }}
-{{- /* It brings its own account and code: before an upgrade, the previous revision's may be absent or broken. */}}
-{{- if and $chart.values.hooks.preflight.enabled (eq $chart.values.hooks.mode "helm") }}
 {{- include "rayshift.load.settings" $chart }}
+{{- $hooks := $chart.values.hooks }}
+{{- /* It brings its own account and code: before an upgrade, the previous revision's may be absent or broken. */}}
+{{- if and $hooks.preflight.enabled (eq $hooks.mode "helm") (not (include "rayshift.preflight.needless" $chart)) }}
 {{- $name := print $chart.fullname "-preflight" }}
 {{- $hook := dict
       "helm.sh/hook" "pre-upgrade"

@@ -1,4 +1,4 @@
-"""`ray start`, with the Redis password from the environment.
+"""Keeps the Redis password out of command lines.
 
 Ray takes the password only as a flag, and passes it on in the command line of the GCS and of every worker process,
 where anyone who can list the node's processes reads it. Only the GCS needs it, and it can read flags from variables.
@@ -7,11 +7,7 @@ where anyone who can list the node's processes reads it. Only the GCS needs it, 
 from __future__ import annotations
 
 import functools
-import os
-import sys
 from typing import TYPE_CHECKING, Any
-
-from rayshift_node.contract import REDIS_PASSWORD_ENV
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -40,17 +36,3 @@ def _without_password(start: Callable[..., Any]) -> Callable[..., Any]:
         return start(*args, **{name: "" if name == _FLAG else value for name, value in options.items()})
 
     return wrapper
-
-
-def main() -> None:
-    from ray._private import services
-    from ray.scripts.scripts import main as ray
-
-    password = os.environ.pop(REDIS_PASSWORD_ENV).rstrip("\r\n")
-    hide_password(services, password)
-    sys.argv.append(f"--redis-password={password}")
-    ray()
-
-
-if __name__ == "__main__":
-    main()
