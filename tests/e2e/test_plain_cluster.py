@@ -24,6 +24,10 @@ def test_the_default_values_give_a_cluster_whose_jobs_outlast_an_upgrade(namespa
     release = Release(namespace, helm=4)
     release.install()
     old_head = release.pods("head")[0]
+    imports = namespace.exec(
+        old_head, "sh", "-c", "python3 -X importtime /rayshift/code/node.pyz ray start --help 2>&1"
+    )
+    assert ("ray.scripts.scripts" in imports, "fastapi" in imports) == (True, False)
     token = base64.b64decode(namespace.get("secret", f"{release.fullname}-auth")["data"]["auth_token"]).decode()
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     jobs = f"http://{release.fullname}-head:8265/api/jobs/"
