@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 from pathlib import Path
 
 import yaml
@@ -83,3 +84,12 @@ def test_values_as_people_type_them_arrive_as_meant(cluster, namespace):
     assert (on_worker["CPU"], on_worker["memory"], on_worker.get("GPU", 0)) == (2, 8e9, gpus)
     for path, text in typed["files"].items():
         assert base64.b64decode(namespace.exec(workers[0], "base64", f"/rayshift/files/{path}")) == text.encode()
+
+
+def test_a_release_has_the_room_for_files_that_the_reference_promises(namespace):
+    def install(name, kilobytes):
+        noise = base64.b64encode(random.Random(1).randbytes(1000 * kilobytes)).decode()
+        return Release(namespace, name).install({"files": {"noise": noise}}, "--no-hooks", check=False)
+
+    assert install("fits", 120).code == 0
+    assert "data: Too long" in install("large", 200).output

@@ -1,6 +1,8 @@
 """The hooks' Kubernetes client, with what only the command line needs, and less patience."""
 
 import json
+import threading
+from concurrent.futures import Future
 from typing import Any
 
 import websocket
@@ -15,6 +17,7 @@ from rayshift_hooks.errors import ApiError
 
 class LaptopApi(Api):
     outage_seconds = 1
+    handshake_seconds: float = 15
 
     def __init__(self, api_client: Any, namespace: str) -> None:
         super().__init__(api_client, namespace)
@@ -54,10 +57,23 @@ class LaptopApi(Api):
             auth_settings=["BearerToken"],
         )
         try:
-            return Tunnel(
-                ws_client.create_websocket(self._client.configuration, ws_client.get_websocket_url(url), headers)
-            )
+            return Tunnel(self._websocket(ws_client.get_websocket_url(url), headers))
+        except TimeoutError:
+            raise ApiError(504, f"cannot forward a port of {pod}: no answer in {self.handshake_seconds:g}s") from None
         except websocket.WebSocketBadStatusException as error:
             raise ApiError(error.status_code, f"cannot get pods/portforward of {pod} ({error.status_code})") from None
         except (websocket.WebSocketException, OSError) as error:
             raise ApiError(503, f"cannot forward a port of {pod}: {error}") from None
+
+    def _websocket(self, url: str, headers: Json) -> websocket.WebSocket:
+        """In a thread that may be left behind: the library takes no timeout, and a lost node never answers."""
+        opened: Future[websocket.WebSocket] = Future()
+
+        def connect() -> None:
+            try:
+                opened.set_result(ws_client.create_websocket(self._client.configuration, url, headers))
+            except Exception as error:
+                opened.set_exception(error)
+
+        threading.Thread(target=connect, daemon=True).start()
+        return opened.result(self.handshake_seconds)

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 import websocket
+from kubernetes import client
 
 from rayshift.release.agents import ForwardedAgents
+from rayshift.release.api import LaptopApi
 from rayshift.release.forwarding import Forwarder, Head
 from rayshift.release.tunnel import Tunnel
 from rayshift_hooks.errors import ApiError
@@ -37,6 +39,16 @@ def tunnel():
 
 def ask(dial):
     return ForwardedAgents(SimpleNamespace(pod_at={"address": "pod"}, tunnel=dial)).get("address", "token", "/status")
+
+
+def test_a_port_forward_that_is_never_answered_is_given_up():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        configuration = client.Configuration(host=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        configuration.proxy = None
+        api = LaptopApi(client.ApiClient(configuration), "ml")
+        api.handshake_seconds = 0.2
+        with pytest.raises(ApiError, match="cannot forward a port of head: no answer"):
+            api.tunnel("head", 8266)
 
 
 def test_an_answer_may_come_in_pieces(tunnel):
