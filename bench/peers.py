@@ -34,11 +34,11 @@ class Rayshift:
         self.release, self._workers = Release(namespace, "bench", helm=4), workers
 
     def values(self, version: str) -> Object:
-        one_cpu = {"rayStartParams": {"num-cpus": 1}}
+        workers = {"replicas": self._workers, "rayStartParams": {"num-cpus": 1}}
         return {
-            "common": {"env": [{"name": "VERSION", "value": version}], "resources": workload.RESOURCES},
-            "head": {} if self._workers else one_cpu,
-            "workerGroups": {"cpu": {"replicas": self._workers, **one_cpu}} if self._workers else {},
+            "common": {"env": workload.variables(version), "resources": workload.RESOURCES},
+            "head": {"rayStartParams": {"num-cpus": workload.head_cpus(self._workers)}},
+            "workerGroups": {"cpu": workers} if self._workers else {},
             "files": {"app.py": workload.SOURCE},
             "serve": {"config": workload.serve_config(self._workers)},
             "rollout": {"keepPrevious": KEEP_SECONDS},
@@ -101,7 +101,7 @@ class KubeRay:
         sizes = dict.fromkeys(("replicas", "minReplicas", "maxReplicas"), self._workers)
         cluster = {
             "rayVersion": self._namespace.cluster.images.ray.tag,
-            "headGroupSpec": group(int(not self._workers), {"gcs-server": 6379, "dashboard": 8265, **PORTS}),
+            "headGroupSpec": group(workload.head_cpus(self._workers), {"gcs-server": 6379, "dashboard": 8265, **PORTS}),
             "workerGroupSpecs": [{"groupName": "cpu", **sizes, **group(1, PORTS)}] if self._workers else [],
         }
         spec = {

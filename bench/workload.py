@@ -1,6 +1,7 @@
 """What is the same for every peer: the app, its Serve config, and its pods' image and resources."""
 
 import json
+import os
 from pathlib import Path
 
 from tests.lab.namespace import Namespace, Object
@@ -23,6 +24,16 @@ def serve_config(workers: int) -> Object:
     }
 
 
+def head_cpus(workers: int) -> int:
+    """What a bare `serve run` offers, as Ray starts one worker process ahead of time for each."""
+    return 0 if workers else len(os.sched_getaffinity(0))
+
+
+def variables(version: str, **more: str) -> list[Object]:
+    given = {"VERSION": version, "RAY_USAGE_STATS_ENABLED": "0", **more}
+    return [{"name": name, "value": value} for name, value in given.items()]
+
+
 def files(workers: int) -> Object:
     """For the peers. KubeRay's probe of a worker needs wget, which Ray's public image has."""
     wget = '#!/bin/sh\nfor url; do :; done\nexec busybox wget -q -O- "$url"\n'  # busybox crashes on KubeRay's -T
@@ -32,12 +43,11 @@ def files(workers: int) -> Object:
 
 def pod(namespace: Namespace, version: str, workers: int, **container: object) -> Object:
     """A pod spec for the peers."""
-    variables = {"VERSION": version, "PYTHONPATH": "/app", "RAY_AUTH_MODE": "disabled", "RAY_USAGE_STATS_ENABLED": "0"}
     ray = {
         "name": "ray",
         "image": str(namespace.cluster.images.ray),
         "env": [
-            *({"name": name, "value": value} for name, value in variables.items()),
+            *variables(version, PYTHONPATH="/app", RAY_AUTH_MODE="disabled"),
             {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
         ],
         "resources": RESOURCES,

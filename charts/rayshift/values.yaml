@@ -48,7 +48,7 @@ autoscaling:
   # How many pods of a group may wait for a node before no more are added.
   maxPending: 3
 
-# path: text. On every Ray pod, on PYTHONPATH. Stored in a ConfigMap: no secrets, and under 1 MiB in all.
+# path: text. On every Ray pod, on PYTHONPATH. Stored in a ConfigMap: no secrets, and under 120 kB once gzipped.
 files: {}
 
 serve:
@@ -170,7 +170,7 @@ extraObjects: []
 hooks:
   # job: one ordinary Job and no Helm hooks, for tools that only apply manifests. See docs/job-mode.md.
   mode: helm
-  # Refuses an upgrade that is sure to fail before Helm changes anything. Costs one short Job.
+  # Refuses an upgrade that is sure to fail before Helm changes anything. Costs one short Job, where it could refuse.
   preflight:
     enabled: true
   # name.py: source. Runs with the hooks' rights, which include the namespace's Secrets.
