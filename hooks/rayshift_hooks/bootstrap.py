@@ -1,5 +1,6 @@
 """The entry point. Installs the hooks' packages when the image lacks them, so it imports only the standard library."""
 
+import gc
 import importlib
 import subprocess
 import sys
@@ -17,8 +18,11 @@ def main() -> None:
         requirements = archive.read("requirements.txt").decode()
     if not has_packages(requirements):
         install(requirements)
+    gc.disable()  # imports leave next to no garbage, and frozen objects are not looked through at the exit
     from rayshift_hooks.main import run
 
+    gc.freeze()
+    gc.enable()
     sys.exit(run(sys.argv[1:]))
 
 

@@ -62,14 +62,15 @@ class Agent:
         _in_background(Server(address, self, token).serve_forever)
         report = functools.partial(report_to_head, self._head_host, token)
         membership = Membership(os.environ["RAYSHIFT_POD_NAME"], self._pod_ip, self._health, report)
+        arguments = ray_process.ray_arguments(self._spec, flags, self._pod_ip, self._head_host)
+        ray = RayProcess(arguments, ray_process.ray_environment(self._spec, os.environ))
         if not self._spec.head:
             self._wait_for_head(membership)
         if self._health.stopping:
             return 0
 
         log.info("starting Ray %s", self._version)
-        arguments = ray_process.ray_arguments(self._spec, flags, self._pod_ip, self._head_host)
-        ray = RayProcess(arguments, ray_process.ray_environment(self._spec, os.environ))
+        ray.go()
         _in_background(self._health.run)
         if self._keeper:
             _in_background(self._keeper.run)

@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rayshift_node import contract, proxy, versions
+from rayshift_node import contract, proxy, ray_start, versions
 from rayshift_node.contract import NodeSpec
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ _HEADLESS_SECONDS = 3600
 _NEVER_MS = 10**11
 # Ray would look every 5 s, and keep a Pending pod that it no longer needs for an hour.
 _AUTOSCALER_DEFAULTS = {"AUTOSCALER_UPDATE_INTERVAL_S": "2", "RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S": "300"}
+# A raylet often looks for its object store a moment too soon. Ray's default is ten tries, a second apart.
+_CONNECT_DEFAULTS = {
+    "RAY_raylet_client_connect_timeout_milliseconds": "100",
+    "RAY_raylet_client_num_connect_attempts": "100",
+}
 _BYPASS_THE_PROXY = ("RAY_SERVE_ENABLE_HA_PROXY", "RAY_SERVE_ENABLE_DIRECT_INGRESS", "RAY_SERVE_THROUGHPUT_OPTIMIZED")
 
 
@@ -88,6 +93,8 @@ def ray_environment(spec: NodeSpec, inherited: Mapping[str, str]) -> dict[str, s
     else:
         environment.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_HEADLESS_SECONDS))
         environment.setdefault("RAY_raylet_liveness_self_check_interval_ms", str(_NEVER_MS))
+    if not _CONNECT_DEFAULTS.keys() & inherited.keys():
+        environment.update(_CONNECT_DEFAULTS)
     if contract.AUTOSCALING_ENV in inherited:
         environment = {**_AUTOSCALER_DEFAULTS, **environment, "RAY_enable_autoscaler_v2": "1"}
     if contract.REDIS_ADDRESS_ENV in inherited:
@@ -123,6 +130,8 @@ def serve_address(version: str, environment: Mapping[str, str]) -> str:
 
 
 class RayProcess:
+    """Loads Ray's code at once, and starts it at `go`, so that a worker loads while it waits for its head."""
+
     def __init__(self, arguments: list[str], environment: dict[str, str]) -> None:
         _raise_open_files_limit()
         for name in ("HOME", "TMPDIR"):
@@ -131,8 +140,17 @@ class RayProcess:
         command = [sys.executable, contract.CODE_PATH, "ray"]
         if contract.REDIS_USERNAME_ENV in environment:
             arguments = [*arguments, f"--redis-username={environment[contract.REDIS_USERNAME_ENV]}"]
+        held, self._go = os.pipe()
+        os.set_inheritable(held, True)
+        environment = {**environment, ray_start.GO_ENV: str(held)}
         self._pid = os.posix_spawn(command[0], [*command, *arguments], environment, setsigdef=[signal.SIGPIPE])
+        os.close(held)
         self._exit_code: int | None = None
+
+    def go(self) -> None:
+        with contextlib.suppress(BrokenPipeError):  # it has failed to load, as its exit code will tell
+            os.write(self._go, b"go")
+        os.close(self._go)
 
     def exit_code(self) -> int | None:
         """None while Ray runs. Also reaps the orphans that a container's first process inherits."""

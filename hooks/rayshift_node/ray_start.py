@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
+import importlib
 import os
 import sys
 
@@ -10,15 +13,26 @@ from rayshift_node.redis_password import hide_password
 
 # `ray serve`, `ray job` and `ray list` are two thirds of its import time. Ray does without one that fails to import.
 _OTHER_COMMANDS = ("ray.serve.scripts", "ray.dashboard.modules.job.cli", "ray.util.state.state_cli")
+# Names a pipe, on which the agent says when to start.
+GO_ENV = "RAYSHIFT_GO"
 
 
 def main() -> None:
     sys.modules.update(dict.fromkeys(_OTHER_COMMANDS))  # type: ignore[arg-type]
+    gc.disable()  # imports leave next to no garbage to look for
     from ray._private import services
-    from ray.scripts.scripts import main as ray
+    from ray.scripts.scripts import main as command_line
 
+    with contextlib.suppress(ImportError):  # `ray start` tries this later, when the pod is being waited for
+        importlib.import_module("ray.dashboard.optional_deps")
+    gc.freeze()
+    gc.enable()
+    if GO_ENV in os.environ:
+        with os.fdopen(int(os.environ.pop(GO_ENV)), "rb") as pipe:
+            if not pipe.read():
+                return  # the agent has ended
     if REDIS_PASSWORD_ENV in os.environ:
         password = os.environ.pop(REDIS_PASSWORD_ENV).rstrip("\r\n")
         hide_password(services, password)
         sys.argv.append(f"--redis-password={password}")
-    ray()
+    command_line()

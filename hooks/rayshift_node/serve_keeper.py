@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from rayshift_node.local_ray import APPLICATIONS, LocalRay
 log = logging.getLogger(__name__)
 
 _UNSETTLED = ("NOT_STARTED", "DEPLOYING")
+_RAYLET_SECONDS = 15
 
 
 class ServeKeeper:
@@ -54,6 +56,7 @@ class ServeKeeper:
             return {"configId": self._wanted.get("config_id"), "accepted": accepted, "error": self._error}
 
     def run(self) -> None:
+        self._await_raylet()
         while True:
             self.step()
             at_rest = self._submitted is self._wanted and (self.has_served or self._error)
@@ -78,6 +81,12 @@ class ServeKeeper:
             self._wake.set()
         elif "RUNNING" in statuses and not any(status in _UNSETTLED for status in statuses):
             self.has_served = True
+
+    def _await_raylet(self) -> None:
+        """Only to save time: a dashboard that is asked before its node has joined waits for it in whole seconds."""
+        deadline = time.monotonic() + _RAYLET_SECONDS
+        while self._ray.raylet_health() != 200 and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _recognize(self, config: dict[str, Any]) -> None:
         """Submitting the same config again would send autoscaled deployments back to their initial size."""

@@ -38,6 +38,13 @@ def test_grpcs_fork_handlers_are_off_on_the_head_unless_the_user_wants_them() ->
     assert ray_environment(HEAD, {name: "1"})[name] == "1"
 
 
+def test_rays_processes_retry_a_connection_sooner_for_as_long_unless_the_user_sets_either_number() -> None:
+    pause, tries = "RAY_raylet_client_connect_timeout_milliseconds", "RAY_raylet_client_num_connect_attempts"
+    found = ray_environment(WORKER, {})
+    assert (int(found[pause]), int(found[pause]) * int(found[tries])) == (100, 10_000)
+    assert [ray_environment(WORKER, {tries: "30"}).get(name) for name in (pause, tries)] == [None, "30"]
+
+
 def test_folders_that_cannot_be_written_are_replaced(tmp_path: Path) -> None:
     assert ray_environment(WORKER, {"HOME": str(tmp_path)})["HOME"] == str(tmp_path)
     found = ray_environment(WORKER, dict.fromkeys(["HOME", "TMPDIR"], str(tmp_path / "absent")))

@@ -1,8 +1,11 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
+from rayshift_node import serve_keeper
 from rayshift_node.local_ray import REFUSED, Answer
 from rayshift_node.serve_keeper import ServeKeeper
 
@@ -42,6 +45,19 @@ def test_the_config_is_submitted_once_to_listen_on_every_address(head: Head) -> 
     assert head.settle() == ["mounted"]
     assert head.submitted[0]["http_options"] == {"port": 8001, "host": "::"}
     assert head.keeper.status() == {"configId": "mounted", "accepted": True, "error": ""}
+
+
+@pytest.mark.parametrize(("joins_at", "asked_at"), [(3, 3), (10_000, 15)])
+def test_serve_is_first_asked_when_the_raylet_has_joined_or_is_long_overdue(
+    head: Head, monkeypatch: pytest.MonkeyPatch, joins_at: int, asked_at: int
+) -> None:
+    slept = []
+    monkeypatch.setattr(serve_keeper, "time", SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append))
+    head.raylet_health = lambda: 200 if sum(slept) >= joins_at else REFUSED
+    head.dashboard = Mock(side_effect=InterruptedError)
+    with pytest.raises(InterruptedError):
+        head.keeper.run()
+    assert sum(slept) == pytest.approx(asked_at, abs=0.1)
 
 
 def test_a_serve_that_lost_its_applications_gets_them_back(head: Head) -> None:
