@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.e2e import shop
+from tests.e2e.serving import Serving
 from tests.lab.load import Load
 from tests.lab.release import Release
 
@@ -22,12 +23,11 @@ print(json.dumps(states))
 """
 
 
-class Serving:
+class OldServing(Serving):
     def __init__(self, namespace, image, source):
-        self.release = Release(namespace)
+        super().__init__(Release(namespace), load=None, version="v1")
         self.source = source
         self.image = namespace.cluster.image(image)
-        self.version = "v1"
 
     def values(self, version, *overrides, **options):
         old = {"image": self.image.values, "auth": {"enabled": False}, "serve": {"config": {"grpc_options": GRPC}}}
@@ -35,12 +35,9 @@ class Serving:
 
     def assert_moves_to(self, version, values):
         self.release.upgrade(values)
-        self.version = version
-        self.load.wait_until_all_on(version)
-        shop.wait_until_only_live_is_left(self.release)
-        self.assert_undisturbed()
+        self.assert_settles_on(version)
 
-    def assert_fails(self, values, cause):
+    def assert_fails_matching(self, values, cause):
         before = shop.live(self.release)
         result = self.release.upgrade(values, check=False)
         print(result.output)
@@ -50,12 +47,6 @@ class Serving:
         assert shop.live(self.release) == before
         self.assert_undisturbed()
 
-    def assert_undisturbed(self):
-        report = self.load.snapshot()
-        assert report.failures == []
-        assert set(report.last_version.values()) == {self.version}
-        assert "bad" not in report.by_version
-
 
 class OldRay:
     source = shop.SOURCE
@@ -63,7 +54,7 @@ class OldRay:
     @pytest.fixture(scope="class")
     @classmethod
     def serving(cls, class_namespace):
-        serving = Serving(class_namespace, f"ray-{cls.ray.rpartition('.')[0]}", cls.source)
+        serving = OldServing(class_namespace, f"ray-{cls.ray.rpartition('.')[0]}", cls.source)
         serving.release.install(serving.values("v1"))
         # The slow client pauses for longer than these Rays keep a connection by themselves.
         with Load(class_namespace, serving.release.url, stream_seconds=4, slow_pause=6) as serving.load:
@@ -86,13 +77,13 @@ class OldRay:
         assert "IDLE" in states[states.index("READY") :]
 
     def test_auth_is_refused(self, serving):
-        serving.assert_fails(
+        serving.assert_fails_matching(
             serving.values("bad", {"auth": {"enabled": True}}),
             rf"auth.enabled needs Ray 2\.52 or later, and this image has {self.ray}",
         )
 
     def test_a_bad_import_fails_with_its_cause(self, serving):
-        serving.assert_fails(serving.values("bad", import_path="shoq:app"), "No module named 'shoq'")
+        serving.assert_fails_matching(serving.values("bad", import_path="shoq:app"), "No module named 'shoq'")
 
     def test_an_upgrade_to_the_newest_ray_turns_auth_on(self, serving):
         release = serving.release
@@ -120,7 +111,7 @@ class TestRay240(OldRay):
     def test_a_group_with_other_versions_fails_naming_both(self, serving, cluster, image, theirs):
         if image.endswith("patch") and not cluster.is_lab:
             pytest.skip("no public image differs only in Python's patch release")
-        serving.assert_fails(
+        serving.assert_fails_matching(
             serving.values("bad", {"workerGroups": {"cpu": {"image": cluster.image(image).values}}}),
             rf"group cpu has {theirs}, and the head has Ray 2\.40\.0 on Python 3\.9\.\d+",
         )
