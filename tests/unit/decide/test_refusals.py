@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rayshift_hooks.conventions import HELM_RELEASE, Json
+from rayshift_hooks.conventions import CLUSTER, HELM_RELEASE, Json
 from rayshift_hooks.decide import refusals
 from rayshift_hooks.settings import Group
 from rayshift_hooks.state import FORMAT, State
@@ -47,17 +47,22 @@ def test_two_generations_may_not_share_a_single_node_claim(modes: list[str], ref
 
 
 @pytest.mark.parametrize(
-    ("rendered", "annotations", "refused"),
+    ("rendered", "change", "refused"),
     [
-        ("new", {HELM_RELEASE: "r"}, 1),
-        ("old", {HELM_RELEASE: "r"}, 0),
-        ("new", {HELM_RELEASE: "another"}, 0),
-        ("new", {HELM_RELEASE: "r", "helm.sh/resource-policy": "keep"}, 0),
+        ({"name": "new"}, {}, 1),
+        ({"name": "old", "create": False}, {}, 1),
+        ({"name": "old"}, {}, 0),
+        ({"name": "new", "extra": ["old"]}, {}, 0),
+        ({"name": "new"}, {"labels": {}}, 0),
+        ({"name": "new"}, {"annotations": {HELM_RELEASE: "another"}}, 0),
+        ({"name": "new"}, {"annotations": {HELM_RELEASE: "r", "helm.sh/resource-policy": "keep"}}, 0),
     ],
+    ids=["renamed", "no longer created", "unchanged", "in extraObjects", "a parent chart's", "another's", "kept"],
 )
-def test_an_account_is_defended_only_if_helm_would_delete_it(rendered: str, annotations: Json, refused: int) -> None:
-    settings = SimpleNamespace(release="r", service_account={"create": True, "name": rendered})
-    assert len(refusals.dropped_account({"metadata": {"name": "old", "annotations": annotations}}, settings)) == refused
+def test_an_account_is_defended_only_if_helm_would_delete_it(rendered: Json, change: Json, refused: int) -> None:
+    settings = SimpleNamespace(release="r", name="r-rayshift", service_account={"create": True, **rendered})
+    metadata = {"name": "old", "labels": {CLUSTER: "r-rayshift"}, "annotations": {HELM_RELEASE: "r"}, **change}
+    assert len(refusals.dropped_account({"metadata": metadata}, settings)) == refused
 
 
 def test_a_quota_too_small_for_the_surge_is_refused_with_the_numbers() -> None:
