@@ -6,8 +6,9 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -22,7 +23,7 @@ INTRODUCTION = """\
 
 <!-- Written by charts/reference.py from values.schema.json and values.yaml. Edit those. -->
 
-Every key of the chart. An unknown key is refused by name.
+Every key of the chart. An unknown key is refused.
 
 - A *duration* is seconds (`600`) or has units (`90s`, `10m`, `1h30m`).
 - A number may be quoted (`"2"`), as Terraform and `--set-string` pass it.
@@ -45,8 +46,31 @@ SHARED = {
 }
 # Definitions that repeat a shared one's keys and add their own.
 EXTENDS = {"group": "pod", "headService": "service"}
+# Keys whose own keys are Kubernetes', or are described under another key. Their row only names those keys.
+NAMES_ONLY = {
+    "env",
+    "hooks.image",
+    "httpRoute.parentRefs",
+    "image",
+    "imagePullSecrets",
+    "ingress.tls",
+    "istio.serve.retries",
+    "nodePorts",
+    "resources",
+    "serve.checks[].headersFrom[].secretKeyRef",
+    "services.head.nodePorts",
+}
 TYPE_NAMES = {"object": "map", "array": "list"}
 NO_DEFAULT = object()
+
+
+class Row(NamedTuple):
+    """One key in a table."""
+
+    key: str
+    kind: str
+    default: str
+    meaning: str
 
 
 class Reference:
@@ -57,12 +81,17 @@ class Reference:
         self.defaults = defaults
 
     def page(self) -> str:
-        """Return the whole page: plain keys, a section for each key that has keys of its own, the shared tables."""
-        general: list[str] = []
+        """Return the whole page: plain keys, a section for each key that has several keys, the shared tables."""
+        general: list[Row] = []
         sections: list[str] = []
         for key, node in self.schema["properties"].items():
-            first, *children = self.rows(key, node, self.defaults.get(key, NO_DEFAULT))
-            if children and key not in ("workerGroups", "imagePullSecrets"):
+            default = self.defaults.get(key, NO_DEFAULT)
+            first, *children = self.rows(key, node, default)
+            if key == "image":  # The one place where an image's keys are described.
+                children = list(self.children(key, self.resolve(node), default))
+            if len(children) == 1:  # A lone switch needs no section.
+                general += children
+            elif children and key != "workerGroups":
                 sections.append(section(f"`{key}`", node["description"] + "\n", children))
             else:
                 general += [first, *children]
@@ -79,7 +108,7 @@ class Reference:
             target = target[part]
         return self.resolve(target) | {key: value for key, value in node.items() if key != "$ref"}
 
-    def rows(self, key: str, node: Node, default: object) -> Iterator[str]:
+    def rows(self, key: str, node: Node, default: object) -> Iterator[Row]:
         """Yield the row of a key, then those of the keys under it."""
         definition = node.get("$ref", "").removeprefix("#/definitions/")
         shared = SHARED.get(EXTENDS.get(definition, definition))
@@ -88,11 +117,15 @@ class Reference:
         described_elsewhere = definition in SHARED or definition.startswith("pod/")
         children = [] if described_elsewhere else list(self.children(key, resolved, default))
         kind = f"[{shared[0].lower()}](#{shared[0].lower().replace(' ', '-')})" if shared else type_name(resolved)
+        meaning = resolved["description"]
+        if key in NAMES_ONLY and children:
+            names = ", ".join(f"`{child.key.rpartition('.')[2]}`" for child in children)
+            meaning, children = f"{meaning} Keys: {names}.", []
         shown = "" if default is NO_DEFAULT or default is None or (children and default) else f"`{json.dumps(default)}`"
-        yield table_row(f"`{key}`", kind, shown, resolved["description"])
+        yield Row(key, kind, shown, meaning)
         yield from children
 
-    def children(self, key: str, node: Node, default: object) -> Iterator[str]:
+    def children(self, key: str, node: Node, default: object) -> Iterator[Row]:
         """Yield the rows of a map's keys, of a list's entries, or of a map's entries."""
         defaults = default if isinstance(default, dict) else {}
         for name, child in node.get("properties", {}).items():
@@ -122,9 +155,21 @@ def table_row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-def section(title: str, text: str, rows: list[str]) -> str:
-    """Return a heading, its text and its table."""
-    table = "\n".join([table_row("Key", "Type", "Default", "Meaning"), "|---|---|---|---|", *rows, ""])
+def merged(rows: list[Row]) -> Iterator[Row]:
+    """Yield the rows with their keys as code. Neighbours with the same default and meaning share a row."""
+    for (default, meaning), group in groupby(rows, lambda row: (row.default, row.meaning)):
+        alike = list(group)
+        kinds = {row.kind for row in alike}
+        yield Row(", ".join(f"`{row.key}`" for row in alike), kinds.pop() if len(kinds) == 1 else "", default, meaning)
+
+
+def section(title: str, text: str, rows: list[Row]) -> str:
+    """Return a heading, its text and its table. A table with no defaults has no column for them."""
+    lines: list[tuple[str, ...]] = [Row("Key", "Type", "Default", "Meaning"), *merged(rows)]
+    if not any(row.default for row in rows):
+        lines = [(key, kind, meaning) for key, kind, _, meaning in lines]
+    header, *body = (table_row(*line) for line in lines)
+    table = "\n".join([header, "|---" * len(lines[0]) + "|", *body, ""])
     return "\n".join(filter(None, [f"## {title}\n", text, table]))
 
 
