@@ -25,7 +25,7 @@ from tests.scenarios.search.actions import (
 )
 from tests.scenarios.search.faults import FAULTS
 from tests.scenarios.search.injection import Injector
-from tests.scenarios.search.scenario import ROUTERS
+from tests.scenarios.search.scenario import ROUTERS, simpler
 from tests.simulation.chart import RELEASE, Values
 from tests.simulation.helm import Action
 from tests.simulation.system import Simulation
@@ -66,6 +66,20 @@ def play(scenario):
             error.add_note("\n".join([*logs, f"play({scenario})"]))
             raise
         return run.counts + Counter(sequences=1, faults=len(run.injector.fired), calls=len(sim.wire.calls))
+
+
+def fails(scenario):
+    try:
+        play(scenario)
+    except Exception:
+        return True
+    return False
+
+
+def simplest(scenario):
+    while found := next(filter(fails, simpler(scenario)), None):
+        scenario = found
+    return scenario
 
 
 def _repeatable():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from tests.scenarios.search.actions import DAMAGE, REINSTALL, ROLLBACKS, UPGRADES
+from tests.scenarios.search.actions import DAMAGE, FLEETS, REINSTALL, ROLLBACKS, UPGRADES
 from tests.scenarios.search.faults import FAULTS
 
 
@@ -46,6 +46,19 @@ LENGTHS = (2, 2, 3, 3, 4)
 ACTIONS = [*UPGRADES, *ROLLBACKS, REINSTALL, *["good"] * 2, *["rollback"] * 4]
 # The chart refuses weights with rollout.strategy=rolling.
 GPU_ACTIONS = [each for each in ACTIONS if each not in ("hold", "hold again", "steps")]
+# The actions, the fleets, and how many sequences `make test` plays. A longer run keeps these proportions.
+MIX = {
+    "cpu": (ACTIONS, ["cpu"], 220),
+    "gpu": (GPU_ACTIONS, [name for name, fleet in FLEETS.items() if fleet.first.gpus and not fleet.balanced], 80),
+    "balanced": (GPU_ACTIONS, [name for name, fleet in FLEETS.items() if fleet.balanced], 40),
+}
+
+
+def numbered(seed: int, lengths: tuple[int, ...] = LENGTHS, fleet: str | None = None) -> Scenario:
+    """The same for the same arguments, on any machine."""
+    kinds = [each for each in MIX.values() if fleet is None or fleet in each[1]]
+    ((actions, fleets, _),) = Random(f"kind {seed}").choices(kinds, [share for *_, share in kinds])
+    return _scenario(seed, actions, lengths, [fleet] if fleet else fleets)
 
 
 def _scenario(seed, actions, lengths, fleets):

@@ -16,13 +16,10 @@ from rayshift_hooks.model import phase, transitions
 from rayshift_hooks.model.state import Role
 from rayshift_hooks.plan import capacity, carrying, schedule, serve_report
 from rayshift_hooks.rollout import engine, overlapping, repair, waking
-from tests.scenarios.search.actions import FLEETS
-from tests.scenarios.search.runner import play, prepare
-from tests.scenarios.search.scenario import ACTIONS, GPU_ACTIONS, LENGTHS, scenarios, simpler
+from tests.scenarios.search.runner import play, prepare, simplest
+from tests.scenarios.search.scenario import ACTIONS, GPU_ACTIONS, LENGTHS, MIX, scenarios
 
 LONG = [pytest.mark.matrix, pytest.mark.ci]
-GPU_FLEETS = [name for name, fleet in FLEETS.items() if fleet.first.gpus and not fleet.balanced]
-BALANCED_FLEETS = [name for name, fleet in FLEETS.items() if fleet.balanced]
 
 
 def search(sequences, number, check, actions=ACTIONS, lengths=LENGTHS, fleets=("cpu",)):
@@ -41,27 +38,9 @@ def search(sequences, number, check, actions=ACTIONS, lengths=LENGTHS, fleets=("
     promise_holds()
 
 
-def fails(scenario):
-    try:
-        play(scenario)
-    except Exception:
-        return True
-    return False
-
-
-def simplest(scenario):
-    while found := next(filter(fails, simpler(scenario)), None):
-        scenario = found
-    return scenario
-
-
-@pytest.mark.parametrize(
-    ("actions", "fleets", "usual"),
-    [(ACTIONS, ["cpu"], "220:0"), (GPU_ACTIONS, GPU_FLEETS, "80:0"), (GPU_ACTIONS, BALANCED_FLEETS, "40:0")],
-    ids=["cpu", "gpu", "balanced"],
-)
+@pytest.mark.parametrize(("actions", "fleets", "usual"), MIX.values(), ids=MIX)
 def test_promise_holds_over_random_sequences(actions, fleets, usual):
-    sequences, number, *lengths = map(int, os.environ.get("RAYSHIFT_SEARCH", usual).split(":"))
+    sequences, number, *lengths = map(int, os.environ.get("RAYSHIFT_SEARCH", f"{usual}:0").split(":"))
     counts, began = Counter(), time.process_time()
 
     def check(scenario):
