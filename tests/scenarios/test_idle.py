@@ -107,3 +107,48 @@ def test_one_that_the_new_version_does_not_start_is_named(sim):
     sim.ray.head(sim.live).by_code["model-a"] = "model:app"
     upgrade = sim.helm.upgrade(image="v2")
     assert (upgrade.ok, "live has model-a, which code started" in upgrade.log) == (True, True)
+
+
+def rolled(**user_config):
+    """Two replicas on GPUs, and a deployment at zero."""
+    config = serving(num_replicas=2, ray_actor_options={"num_gpus": 1})
+    idle = {"name": "Idle", "autoscaling_config": ZERO, "user_config": user_config}
+    config["applications"][0]["deployments"].append(idle)
+    return {"serve": config, "workers": 2, "gpus": True, "rollout": {"strategy": "rolling"}}
+
+
+def test_a_roll_finds_a_broken_deployment_at_zero_before_any_traffic(empty):
+    assert empty.helm.install(**rolled()).ok
+    served = set()
+    empty.wire.interceptors.append(lambda call, after: served.update(empty.serving()))
+    upgrade = empty.helm.upgrade(image="v2", **rolled(**BROKEN))
+    assert (upgrade.ok, "weights.bin is missing" in upgrade.log, served) == (False, True, {"v1"})
+
+
+def test_a_roll_starts_a_deployment_at_zero_only_once(empty):
+    assert empty.helm.install(**rolled()).ok
+    upgrade = empty.helm.upgrade(image="v2", **rolled())
+    assert (upgrade.ok, upgrade.log.count("started once"), targets(empty)) == (True, 1, {"Model": 2, "Idle": 0})
+    assert upgrade.log.index("started once: deployment Idle") < upgrade.log.index("% of the traffic")
+
+
+@pytest.mark.parametrize("image", ["v2", "crashing"])
+def test_a_roll_starts_a_group_at_zero_before_any_traffic(empty, image):
+    values = {"serve": at_zero(), "limits": (0, 2), "rollout": {"strategy": "rolling"}}
+    empty.autoscaler.demand = 0
+    assert empty.helm.install(**values).ok
+    empty.run_for(2)
+    upgrade = empty.helm.upgrade(worker_image=image, **values)
+    empty.settle()
+    before, _, after = upgrade.log.partition("% of the traffic")
+    assert (upgrade.ok, len(empty.pods(empty.live)), "started once" in after) == (image == "v2", 1, False), upgrade.log
+    for text in ["once: group cpu", "once: deployment Model"] if upgrade.ok else ["exited with code 139"]:
+        assert text in before
+
+
+@pytest.mark.parametrize("change", [{"image": "v2"}, {}], ids=["new generation", "in place"])
+def test_a_rollback_to_a_revision_that_failed_at_zero_fails_too(empty, change):
+    assert empty.helm.install(serve=at_zero()).ok
+    assert not empty.helm.upgrade(serve=at_zero(**BROKEN), **change).ok
+    rollback = empty.helm.rollback(2)
+    assert (rollback.ok, "weights.bin is missing" in rollback.log, empty.model()["user_config"]) == (False, True, {})

@@ -178,3 +178,33 @@ def test_a_few_missed_answers_of_live_are_not_taken_for_no_replicas(empty, strat
     empty.run_for(5)
     head.dashboard_down = False
     assert (empty.helm.finish(upgrade).ok, min(seen)) == (True, 2), upgrade.log
+
+
+def test_a_walk_back_that_is_frozen_past_its_time_still_goes_in_steps(empty):
+    seen = install(empty, 4, fleet())
+    late = extension("before_switch", "raise Veto('no')")
+    upgrade = empty.helm.upgrade(False, image="v2", extensions=late, **fleet())
+    empty.run_until(lambda: "walking back" in upgrade.log)
+    fault = empty.inject(empty.stall(70), nth=1, verb="patch", kind="Deployment")
+    assert (empty.helm.finish(upgrade).ok, fault.fired, min(seen), empty.serving()) == (False, 1, 3, {"v1"})
+
+
+def test_a_walk_back_that_is_stuck_gives_live_the_traffic_at_once(empty):
+    install(empty, 4, fleet())
+    late = extension("before_switch", "raise Veto('no')")
+    upgrade = empty.helm.upgrade(False, image="v2", extensions=late, **fleet(schedulingTimeout=500))
+    empty.run_until(lambda: "walking back" in upgrade.log)
+    empty.controllers.gpus, began = 0, empty.scheduler.now
+    empty.run_until(lambda: "at once: out of time" in upgrade.log)
+    assert 60 <= empty.scheduler.now - began < 62
+
+
+@pytest.mark.parametrize(("overlap", "seconds"), [(2, 4), (45, 32.5)])
+def test_a_pod_that_is_given_up_outlasts_two_health_checks_and_no_more(empty, overlap, seconds):
+    install(empty, 4, fleet(2))
+    upgrade = empty.helm.upgrade(False, image="v2", **fleet(2, overlap=overlap, timeout=300))
+    workers = [node for node in empty.ray.of(empty.live) if node.has_replica]
+    empty.run_until(lambda: not all(node.has_replica for node in workers))
+    began = empty.scheduler.now
+    empty.run_until(lambda: any(node.draining for node in workers))
+    assert (seconds <= empty.scheduler.now - began < seconds + 1, empty.helm.finish(upgrade).ok) == (True, True)

@@ -36,6 +36,8 @@ class Candidate:
         self.carried = carried
         # Serve's last report of live, if it has given one.
         self.live_report: Json | None = None
+        # The deployments and the groups at zero that this process has tried.
+        self.woken: set[tuple[str, str] | str] = set()
         # What the last wait saw.
         self.seen = Observation([], [])
         self.sizes = sizes

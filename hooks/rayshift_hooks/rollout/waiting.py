@@ -8,6 +8,7 @@ from rayshift_hooks.conventions import duration
 from rayshift_hooks.errors import Failure, TimedOut
 from rayshift_hooks.generation import evidence
 from rayshift_hooks.generation.client import GenerationClient
+from rayshift_hooks.kube import lease
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.model.observation import Finding, Observation
 from rayshift_hooks.model.steps import Wait
@@ -30,6 +31,22 @@ class Limit:
     advice: str
     # Called at every poll. Raises to end the wait.
     checkpoint: Callable[[], None] = lambda: None
+    # Seconds so far that count against neither the deadline nor a finding's patience.
+    excused: Callable[[], float] = lambda: 0
+
+
+class FrozenTime:
+    """For `Limit.excused`: how long this process has stood still, as on a node that was suspended."""
+
+    def __init__(self, release: Release) -> None:
+        self._clock = release.clock
+        self._asked_at, self._seconds = release.clock.time(), 0.0
+
+    def __call__(self) -> float:
+        before, self._asked_at = self._asked_at, self._clock.time()
+        if self._asked_at - before > lease.DURATION:  # no look at the cluster takes that long
+            self._seconds += self._asked_at - before - _HEAD_SECONDS
+        return self._seconds
 
 
 class Waiting:
@@ -42,7 +59,7 @@ class Waiting:
         self._began = release.clock.time()
         self._first_seen: dict[str, float] = {}
         self._silence = _FIRST_MENTION_SECONDS
-        self._mention_at = self._began + self._silence
+        self._mention_at = self._began - limit.excused() + self._silence
 
     @property
     def seconds(self) -> float:
@@ -50,7 +67,7 @@ class Waiting:
 
     async def go_on(self, findings: list[Finding], wanted: readiness.Expectation | None = None) -> None:
         """Waits until the next look, or raises."""
-        now, first = self._release.clock.time(), findings[0]
+        now, first = self._release.clock.time() - self._limit.excused(), findings[0]
         self._first_seen = {finding.key: self._first_seen.get(finding.key, now) for finding in findings}
         for finding in findings:
             if finding.patience is not None and now - self._first_seen[finding.key] >= finding.patience:

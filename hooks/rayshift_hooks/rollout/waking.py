@@ -20,9 +20,10 @@ from rayshift_node.contract import SERVE_FILE
 
 async def start_idle(run: Rollout) -> None:
     candidate = run.candidate
-    if run.intent.rollback or candidate.record.serve_digest == digest(run.blueprint.serve):
-        return  # it has passed a gate before
-    keys, groups = _changed_deployments(run), _changed_groups(run)
+    if has_passed_before(run):
+        return
+    keys = [key for key in _changed_deployments(run) if key not in candidate.woken]
+    groups = changed_groups(run, [group for group in run.settings.most if not candidate.seen.group(group)])
     if not keys and not groups:
         return
     if not run.settings.rollout.test_idle:
@@ -30,10 +31,22 @@ async def start_idle(run: Rollout) -> None:
         return
     at_zero = [group for group, size in candidate.seen.sizes.items() if not size]
     had_pods = await _start_deployments(run, keys)
-    await _start_groups(run, [group for group in groups if group not in had_pods])
+    await start_groups(run, [group for group in groups if group not in had_pods])
     if at_zero and not _has_traffic(run):  # with traffic, the autoscaler decides
         await candidate.shrink(dict.fromkeys(at_zero, 0), candidate.cluster.observe(serve=False))
     await candidate.wait()
+
+
+def has_passed_before(run: Rollout) -> bool:
+    """Helm also rolls back to a revision that failed, so a rollback is excused only if those pods have been live."""
+    candidate, was_live = run.candidate, run.blueprint.hash in run.store.latest.history
+    is_a_return = run.intent.rollback and was_live and not candidate.is_live
+    return is_a_return or candidate.record.serve_digest == digest(run.blueprint.serve)
+
+
+def note_started(run: Rollout, keys: list[Key]) -> None:
+    run.candidate.woken.update(keys)
+    run.report.line(Phase.GATE, f"started once: {', '.join(map(_name, keys))}")
 
 
 def _changed_deployments(run: Rollout) -> list[Key]:
@@ -46,10 +59,10 @@ def _changed_deployments(run: Rollout) -> list[Key]:
     return found
 
 
-def _changed_groups(run: Rollout) -> list[str]:
+def changed_groups(run: Rollout, at_zero: list[str]) -> list[str]:
     settings, live = run.settings, run.store.latest.live
     changed = run.blueprint.changed_since(live.parts if live else {})
-    empty = [group for group, most in settings.most.items() if most and not run.candidate.seen.group(group)]
+    empty = [group for group in at_zero if settings.most.get(group) and group not in run.candidate.woken]
     return [group for group in empty if idle.may_affect(group, changed, run.blueprint.groups, settings.files_template)]
 
 
@@ -71,19 +84,20 @@ async def _start_deployments(run: Rollout, keys: list[Key]) -> set[str]:
     for batch in [*alone, *beside]:
         seen = await candidate.try_out(batch, alone=batch in alone)
         had_pods |= _groups_in_ray(seen)
-        run.report.line(Phase.GATE, f"started once: {', '.join(map(_name, batch))}")
+        note_started(run, batch)
     if alone or beside:
         await candidate.wait()
     return had_pods
 
 
-async def _start_groups(run: Rollout, groups: list[str]) -> None:
+async def start_groups(run: Rollout, groups: list[str]) -> None:
     """A group that gets no node is not broken. It may be a fallback, for hardware that is seldom there."""
     if not groups:
         return
     candidate, patience = run.candidate, run.settings.rollout.scheduling_timeout
     sizes, waiting = dict.fromkeys(groups, 1), Waiting(run.release, run.limit(candidate.deadline), candidate.cluster)
     candidate.cluster.workloads.grow_to(sizes)
+    candidate.woken.update(groups)
     while True:
         seen = candidate.cluster.observe(serve=False, every_agent=True)
         if waiting.seconds >= patience:

@@ -31,10 +31,7 @@ FLEETS = {
     "autoscaled": Fleet(replace(_AUTOSCALED, pace={})),
     "autoscaled and rolling": Fleet(_AUTOSCALED, 3),
     "balanced": Fleet(replace(FIRST, pace={"overlap": 2}), balanced=True),
-    # With its overlaps, and after a wait for another action's walk back, a sound roll can need more than a minute.
-    "balanced and rolling": Fleet(
-        replace(_ROLLING, pace={"strategy": "rolling", "overlap": 2, "timeout": 120}), 4, balanced=True
-    ),
+    "balanced and rolling": Fleet(replace(_ROLLING, pace={"strategy": "rolling", "overlap": 2}), 4, balanced=True),
 }
 
 
@@ -60,7 +57,7 @@ class Version(NamedTuple):
 
 def is_sound(values):
     """Whether these values deserve to go live."""
-    return passes_the_gate(values) and not values.extensions and not _has_a_broken_idle_part(values)
+    return passes_the_gate(values) and not values.extensions
 
 
 def _has_a_broken_idle_part(values):
@@ -70,7 +67,9 @@ def _has_a_broken_idle_part(values):
 def passes_the_gate(values):
     version = Version.asked_by(values)
     broken = version.image in ("crashing", "missing") or version.import_path == "bad:app"
-    return not (broken or "error" in version.user_config or values.extensions == VETO)
+    return not (
+        broken or _has_a_broken_idle_part(values) or "error" in version.user_config or values.extensions == VETO
+    )
 
 
 def plain(values):

@@ -1,6 +1,6 @@
 """Plays many numbered sequences, on all fleets, and goes on after a failure.
 
-    PYTHONPATH=hooks python -m tests.scenarios.search --sequences 10000 --seed 0 --jobs 2
+PYTHONPATH=hooks python -m tests.scenarios.search --sequences 10000 --seed 0 --jobs 2
 """
 
 import argparse

@@ -60,9 +60,8 @@ class Watch:
             assert not self._sim.balancer.failures, f"the balancer fails requests: {self._sim.balancer.failures[:3]}"
 
     def _fell_back(self):
-        """A walk back was refused a step, or was frozen past its time, so live gets the traffic before it has grown."""
-        logs = ["\n".join(log) for log in self._sim.jobs.logs.values()]
-        return any("at once: injected 403" in log or ("at once: out of" in log and "  freeze" in log) for log in logs)
+        """Kubernetes refused a step of a walk back, so live gets the traffic before it has grown."""
+        return any("at once: injected 403" in line for log in self._sim.jobs.logs.values() for line in log)
 
     def _has_capacity(self, call):
         pods, ray = endpoints(self._sim.api), self._sim.ray

@@ -47,8 +47,12 @@ class RollingMember:
         self._requests: dict[str, tuple[int, float]] = {}
         self._paused = autoscaling.paused(self.cluster.objects.stored(AUTOSCALING_FILE))
 
-    async def grow(self, index: int) -> Observation:
+    async def grow(
+        self, index: int, tried: capacity.Counts | None = None, more: dict[str, int] | None = None
+    ) -> Observation:
+        """For a trial, `tried` has 1 to start a deployment at zero and 0 to stop it again, and `more` has its pods."""
         step, config = self.schedule.steps[index], self._config_at(index)
+        config = capacity.sized(config, {}, {}, tried=tried) if tried else config
 
         def repeat_orders(seen: Observation, wanted: Expectation) -> Expectation:
             self._repeat_orders(seen, config)
@@ -56,8 +60,8 @@ class RollingMember:
 
         self._repeat_orders(self._observe(), config)
         self.cluster.workloads.grow_to(step.pods)
-        counts, now = self.schedule.counts(step.percent), self.release.clock.time()
-        wanted = Expectation(step.pods, config, now, self.scheduling_timeout, at_least=counts)
+        counts, now = {**self.schedule.counts(step.percent), **(tried or {})}, self.release.clock.time()
+        wanted = Expectation({**step.pods, **(more or {})}, config, now, self.scheduling_timeout, at_least=counts)
         return await wait_until_fit(self.release, self.cluster, wanted, self.limit, repeat_orders)
 
     async def shrink(self, index: int) -> None:
@@ -75,7 +79,8 @@ class RollingMember:
         self._note_requests(spare)
         await self._wait(lambda seen: self._still_ready(seen, idle) if config and self._is_before(settled_at) else [])
         if config and idle and index:  # at 0, all its pods left the Service before the quiet began
-            await self._linger(_HEALTH_CHECK_MARGIN_SECONDS)
+            # One health check fits in the overlap, which is twice the linger. So two fit in four times the linger.
+            await self._linger(min(_HEALTH_CHECK_MARGIN_SECONDS, 3 * self.linger))
         for pod in spare:
             self.release.kube.patch("Pod", name_of(pod), {"metadata": {"annotations": {_DELETION_COST: "-1000"}}})
         self.cluster.workloads.shrink_to(step.pods)

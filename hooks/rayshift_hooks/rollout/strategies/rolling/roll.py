@@ -23,7 +23,7 @@ from rayshift_hooks.rollout.waiting import Limit, Waiting
 # For kube-proxy and a mesh to follow a change.
 _PROPAGATION_SECONDS = 2
 
-_Check = Callable[[Observation], None]
+_Check = Callable[[Observation], Awaitable[None]]
 _Judge = Callable[[int], Awaitable[None]]
 
 
@@ -63,7 +63,7 @@ class Roll:
         if self.at[self.old.name] == self.serving[self.old.name] == self.old.schedule.top:
             await self._route()  # live has given up nothing, so a kept candidate may go on loading
         else:
-            await self._move(self.old, self.new, lambda seen: None, None)
+            await self._move(self.old, self.new, None, None)
 
     async def take_traffic_back(self) -> None:
         """Its answers are bad, so it loses its traffic at once, unless nothing else serves."""
@@ -71,7 +71,7 @@ class Roll:
             self._record(self.new, 0, 0)
             await self._route()
 
-    async def _move(self, up: RollingMember, down: RollingMember, check: _Check, judge: _Judge | None) -> None:
+    async def _move(self, up: RollingMember, down: RollingMember, check: _Check | None, judge: _Judge | None) -> None:
         start = self.at[up.name], self.serving[down.name]
         if start[1] < down.schedule.top:
             await self._shrink(down, start[1])
@@ -90,9 +90,11 @@ class Roll:
                 await judge(weight)
         await self._wait_for_the_balancer(up)
 
-    async def _grow(self, member: RollingMember, index: int, check: _Check) -> None:
+    async def _grow(self, member: RollingMember, index: int, check: _Check | None) -> None:
         self._record(member, index, min(self.serving[member.name], index))
-        check(await member.grow(index))
+        seen = await member.grow(index)
+        if check:
+            await check(seen)
         member.limit.checkpoint()
         if member is self.new and not self._weight():
             await overlapping.before_first_weight(self.run)

@@ -20,9 +20,10 @@ from rayshift_hooks.rollout.canary import Canary
 from rayshift_hooks.rollout.candidate import Candidate
 from rayshift_hooks.rollout.context import Rollout
 from rayshift_hooks.rollout.strategies.protocol import GpuNeed, Strategy
+from rayshift_hooks.rollout.strategies.rolling import trial
 from rayshift_hooks.rollout.strategies.rolling.member import RollingMember
 from rayshift_hooks.rollout.strategies.rolling.roll import Roll
-from rayshift_hooks.rollout.waiting import Limit
+from rayshift_hooks.rollout.waiting import FrozenTime, Limit
 from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
 
 
@@ -77,7 +78,8 @@ class Rolling(Strategy):
         candidate = run.store.read().rolling
         if candidate is None:
             return
-        limit = Limit(run.now() + run.settings.rollout.timeout, "Live is still growing back.", run.check_installed)
+        deadline = run.now() + run.settings.rollout.timeout
+        limit = Limit(deadline, "Live is still growing back.", run.check_installed, FrozenTime(run.release))
         try:
             limit.checkpoint()
             await Roll(run, candidate, limit).back()
@@ -102,8 +104,10 @@ class _Judge:
         self._counters = self._canary.counters()
         self._has_checked = False
 
-    def check(self, seen: Observation) -> None:
-        run = self._run
+    async def check(self, seen: Observation) -> None:
+        run, roll = self._run, self._roll
+        if not roll.serving[roll.name]:
+            seen = await trial.start_idle(run, roll.new, roll.at[roll.name], seen)
         if not self._has_checked:
             run.hooks.run("gate", replace(run.context, candidate=run.candidate.cluster.target(seen.pods)))
         self._has_checked = True
