@@ -56,7 +56,8 @@ class ApiServer:
         return item and self._copy(item)
 
     def find(self, kind, labels="", metadata_only=False):
-        return [self._copy(item, metadata_only) for item in sorted(self.all(kind, labels), key=name_of)]
+        found = self.all(kind, labels)
+        return [self._copy(item, metadata_only) for item in (sorted(found, key=name_of) if len(found) > 1 else found)]
 
     def create(self, item):
         if item["kind"].startswith("SelfSubject"):
@@ -76,9 +77,9 @@ class ApiServer:
         return self._store({**item, "metadata": {**item["metadata"], **born}})
 
     def patch(self, kind, name, patch):
-        if (item := self.get(kind, name)) is None:
+        if (item := self.objects[kind].get(name)) is None:
             return None
-        return self.update(_json_patched(item, patch) if isinstance(patch, list) else _merged(item, patch))
+        return self.update(_json_patched(self._copy(item), patch) if isinstance(patch, list) else _merged(item, patch))
 
     def delete(self, kind, name, preconditions=None):
         if item := self.objects[kind].get(name):
@@ -93,8 +94,9 @@ class ApiServer:
         return self.logs.get(pod, "")
 
     def _store(self, item):
-        item, old = json.loads(json.dumps(item)), self.objects[item["kind"]].get(name_of(item))
-        if item != old:  # a write that changes nothing keeps its resourceVersion
+        old = self.objects[item["kind"]].get(name_of(item))
+        # A write that changes nothing keeps its resourceVersion.
+        if item != old and (item := json.loads(json.dumps(item))) != old:
             self.changes += 1
             self.versions[item["kind"]] = self.changes
             self.arrivals_and_departures += old is None

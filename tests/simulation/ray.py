@@ -201,6 +201,8 @@ class Ray:
         if app["import_path"] == "bad:app":
             message = "ModuleNotFoundError: No module named 'bad'"
             return {"status": "DEPLOY_FAILED", "message": message, "deployments": {}}
+        if not app.get("route_prefix", "/").startswith("/"):
+            return {"status": "DEPLOY_FAILED", "message": "Invalid route_prefix", "deployments": {}}
         deployments = {entry["name"]: self._deployment(head, entry) for entry in app["deployments"]}
         statuses = {each["status"] for each in deployments.values()}
         status = (

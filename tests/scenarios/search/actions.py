@@ -7,6 +7,8 @@ from tests.simulation.chart import RELEASE, VETO, Values, extension, serving
 
 ROLLOUT = {"keepPrevious": 3, "drainTimeout": 8}
 FIRST = Values(serve=serving(user_config={}), rollout=ROLLOUT)
+# The replicas that users' traffic needs at first, and at most.
+DEMAND, MOST_DEMAND = 2, 4
 _ONE_GPU = {"user_config": {}, "ray_actor_options": {"num_gpus": 1}}
 _ROLLING = Values(
     serve=serving(num_replicas=2, **_ONE_GPU), workers=2, gpus=True, rollout=ROLLOUT, pace={"strategy": "rolling"}
@@ -22,6 +24,8 @@ class Fleet(NamedTuple):
     gpus: int = 100
     # Whether a balancer that follows the Service late is in front of it.
     balanced: bool = False
+    # Whether its traffic may rise. A roll holds the autoscalers still, so this is only for blueGreen.
+    grows: bool = False
 
 
 FLEETS = {
@@ -30,6 +34,16 @@ FLEETS = {
     "no spare": Fleet(replace(_ROLLING, pace={"strategy": "rolling", "maxUnavailable": 1}), 3),
     "autoscaled": Fleet(replace(_AUTOSCALED, pace={})),
     "autoscaled and rolling": Fleet(_AUTOSCALED, 3),
+    # With room for the traffic to rise.
+    "growing": Fleet(
+        replace(
+            _AUTOSCALED,
+            serve=serving(autoscaling_config={"min_replicas": 1, "max_replicas": MOST_DEMAND}, **_ONE_GPU),
+            limits=(0, MOST_DEMAND),
+            pace={},
+        ),
+        grows=True,
+    ),
     "balanced": Fleet(replace(FIRST, pace={"overlap": 2}), balanced=True),
     "balanced and rolling": Fleet(replace(_ROLLING, pace={"strategy": "rolling", "overlap": 2}), 4, balanced=True),
 }
@@ -67,9 +81,13 @@ def _has_a_broken_idle_part(values):
 def passes_the_gate(values):
     version = Version.asked_by(values)
     broken = version.image in ("crashing", "missing") or version.import_path == "bad:app"
-    return not (
-        broken or _has_a_broken_idle_part(values) or "error" in version.user_config or values.extensions == VETO
-    )
+    broken = broken or _has_a_broken_idle_part(values) or is_hopeless(values)
+    return not (broken or "error" in version.user_config or values.extensions == VETO)
+
+
+def is_hopeless(values):
+    """Whether the values alone show that it cannot work."""
+    return "route_prefix" in values.serve["applications"][0]
 
 
 def plain(values):
@@ -89,7 +107,7 @@ def _served(values, **changes):
 
 def _resized(values):
     if values.limits:
-        return replace(values, limits=(0, 5 - values.limits[1]))
+        return replace(values, limits=(0, values.limits[1] ^ 1))
     workers = (5 if values.gpus else 3) - values.workers
     return _served(replace(values, workers=workers), num_replicas=workers)
 
@@ -104,6 +122,10 @@ def _at_zero(values):
     }
     deployments = [application["deployments"][0], idle]
     return replace(values, serve={"applications": [{**application, "deployments": deployments}]})
+
+
+def _hopeless(values):
+    return replace(values, serve={"applications": [{**values.serve["applications"][0], "route_prefix": "no-slash"}]})
 
 
 def _weighted(values, weight):
@@ -145,6 +167,8 @@ UPGRADES = {
     "hold": lambda it: _weighted(it.new, 20),
     "hold again": lambda it: _weighted(it.last, 50),
     "steps": lambda it: _stepped(it.new),
+    "new password": lambda it: replace(it.new, password=it.new.image),
+    "hopeless recreate": lambda it: _rolled(_hopeless(it.new), strategy="recreate"),
     "recreate": lambda it: _rolled(it.new, strategy="recreate"),
     "broken recreate": lambda it: _rolled(replace(it.live, image="crashing"), strategy="recreate"),
 }

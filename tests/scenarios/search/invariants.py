@@ -1,7 +1,8 @@
 """The promise, as assertions. They look at the cluster, and trust the hooks' own state as little as they can."""
 
 from rayshift_hooks.conventions import GENERATION, HEAD, HELM_RELEASE, deployment_name, is_going, label_of, name_of
-from tests.scenarios.search.actions import Version
+from rayshift_hooks.plan.references import references
+from tests.scenarios.search.actions import DEMAND, Version
 from tests.simulation.calls import AGENT
 from tests.simulation.chart import RELEASE
 from tests.simulation.controllers import endpoints
@@ -18,7 +19,7 @@ def version_of(sim, generation):
     pods = [pod for pod in sim.pods(generation) if not is_going(pod)]
     if head is None or not pods:
         return None
-    workers = sim.autoscaler.demand if head.autoscaling else len(pods) - 1  # `Watch` counts an autoscaled group
+    workers = DEMAND if head.autoscaling else len(pods) - 1  # `Watch` counts an autoscaled group
     return Version.of(pods[0]["spec"]["containers"][0]["image"], workers, head.config)
 
 
@@ -40,8 +41,14 @@ class Watch:
         self._holders = {}
         # How many replicas on GPUs must get requests at all times.
         self.least_replicas = 0
+        # By generation: the replicas that live had when it was last seen loading.
+        self._owed = {}
+        # By generation that runs a Ray job: its pods before the write that is under way.
+        self._pods_before = {}
 
     def __call__(self, call, after):
+        if call.kind == AGENT and after and self.least_replicas and self._sim.autoscaler.demand > DEMAND:
+            self._note_the_load()
         if not call.writes or call.kind == "Event":
             return
         if after and self._is_late(call):
@@ -49,6 +56,8 @@ class Watch:
         routed = {selected(self._sim, "serve"), selected(self._sim, "head")} - {None}
         if call.verb == "delete" and not after:
             self._nothing_live_is_deleted(call, routed)
+        if call.kind == "Deployment":
+            self._no_job_ends_unannounced(call, after)
         if after and call.kind in ("Service", "Deployment", AGENT):
             for generation in routed - self.damaged:
                 self._is_gated_and_exists(call, generation)
@@ -70,6 +79,25 @@ class Watch:
         replicas = {name: len(ray.replicas(name)) for name in {label_of(pod, GENERATION) for pod in pods}}
         assert all(replicas.values()), f"at {call}, a generation with no replica gets requests: {replicas}"
         assert sum(replicas.values()) >= self.least_replicas, f"at {call}, too few replicas get requests: {replicas}"
+        owed = max((self._owed.get(name, 0) for name in replicas), default=0)
+        assert sum(replicas.values()) >= owed, (
+            f"at {call}, {replicas} serve, and the traffic had risen to {owed}"
+        )
+
+    def _note_the_load(self):
+        ray = self._sim.ray
+        for head in (node for node in ray.nodes.values() if node.config and not node.has_served):
+            self._owed[head.generation] = len(ray.replicas(selected(self._sim, "serve")))
+
+    def _no_job_ends_unannounced(self, call, after):
+        """Only a change in place may take pods from under a Ray job with no warning: the values ask for just that."""
+        sim = self._sim
+        for name in (node.generation for node in sim.ray.nodes.values() if node.jobs):
+            pods = sum(each["spec"]["replicas"] for each in sim.api.all("Deployment", f"{GENERATION}={name}"))
+            before, self._pods_before[name] = self._pods_before.get(name, pods), pods
+            if after and pods < before and (not pods or sim.roles.get(name) != "live" or sim.state.rolling):
+                lines = (line for log in sim.jobs.logs.values() for line in log if "warning" in line)
+                assert any(name in line and "anyway" in line for line in lines), f"{call} ends a job with no warning"
 
     def _is_late(self, call):
         if call.command not in ("cutover", "rollback"):
@@ -111,6 +139,17 @@ def serves_one_of(sim, versions):
         f"{generation} is not at full size"
     )
     assert not generation or sim.serving() == {found.image}, f"{generation} is selected, and has no endpoints"
+    for pod in sim.pods(generation) if generation else ():
+        _helm_cannot_change_what_it_uses(sim, pod)
+
+
+def _helm_cannot_change_what_it_uses(sim, pod):
+    """Helm changes and deletes its own objects at once, before any gate."""
+    for each in references(pod["spec"]):
+        used = sim.api.objects[each.kind].get(each.name)
+        text = f"{name_of(pod)} uses the {each.kind} {each.name}"
+        assert used, f"{text}, which is gone"
+        assert HELM_RELEASE not in used["metadata"].get("annotations", {}), f"{text}, which Helm changes at once"
 
 
 def is_held(sim, version, weight):

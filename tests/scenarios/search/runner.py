@@ -13,18 +13,21 @@ from rayshift_hooks.conventions import JOB
 from tests.scenarios.search import invariants
 from tests.scenarios.search.actions import (
     DAMAGE,
+    DEMAND,
     FLEETS,
     REINSTALL,
     ROLLBACKS,
     UPGRADES,
     Choices,
     Version,
+    is_hopeless,
     is_sound,
     passes_the_gate,
     plain,
 )
 from tests.scenarios.search.faults import FAULTS
 from tests.scenarios.search.injection import Injector
+from tests.scenarios.search.meanwhile import MEANWHILE, RISE
 from tests.scenarios.search.scenario import ROUTERS, simpler
 from tests.simulation.chart import RELEASE, Values
 from tests.simulation.helm import Action
@@ -118,6 +121,9 @@ class _Run:
         self.unjudged = None
         # Whether hand damage awaits a cutover that repairs it.
         self.damaged = False
+        self.grows = FLEETS[scenario.fleet].grows
+        # The keys of MEANWHILE that are happening, and those that have since the last action began.
+        self.happening, self.happened = [], []
         # The actions since the last that was seen to succeed.
         self.since_success = []
         chance = random.Random(scenario.seed) if scenario.seed else None
@@ -137,6 +143,8 @@ class _Run:
         sim = self.sim
         if step.damage and self.revisions and not self._cutover_runs():
             self._damage(step.damage)
+        if step.meanwhile and self.revisions and not self._cutover_runs():
+            self._meanwhile(step.meanwhile)
         revision = self._begin(step)
         for fault in step.faults:
             self.injector.arm(fault, revision.job, "strategy" in revision.values.pace)
@@ -179,6 +187,7 @@ class _Run:
         sim, revisions = self.sim, self.revisions
         self.counts["actions"] += 1
         self.held = self.unjudged = None
+        self.happened = list(self.happening)
         if step.action == REINSTALL and revisions:
             sim.balancer.stop()
             sim.helm.uninstall()
@@ -186,6 +195,7 @@ class _Run:
             for program in sim.scheduler.programs:
                 sim.scheduler.kill(program)
             revisions.clear()
+            self.happening, self.happened, sim.autoscaler.demand = [], [], DEMAND
             self.watch.least_replicas = 0
             self.allowed = {None: self.first}
         if step.action in ROLLBACKS and revisions:
@@ -201,7 +211,8 @@ class _Run:
         # A roll gives traffic to what has passed the gate, before any `before_switch` hook is asked.
         if passes_the_gate(revision.values) if "strategy" in revision.values.pace else is_sound(revision.values):
             self.watch.approved.add(revision.values.image)
-        self.watch.may_stop |= revision.values.rollout.get("strategy") == "recreate"
+        recreates = revision.values.rollout.get("strategy") == "recreate"
+        self.watch.may_stop |= recreates and not is_hopeless(revision.values)
         return revision
 
     def _choices(self):
@@ -235,6 +246,7 @@ class _Run:
     def _had_to_succeed(self, revision, step):
         hurried = step.timeout < 300 or "timeout" in revision.values.rollout
         survivable = all(FAULTS[name].survivable for name in self.injector.fired)
+        survivable = survivable and all(MEANWHILE[name].survivable for name in self.happened)
         # Helm takes no lock, so a failing Job can delete a template just after the next action has applied it.
         follows_failure = any(not each.action.ok for each in self.since_success[:-1])
         robbed = follows_failure and "is missing. Run `helm upgrade` again" in revision.action.log
@@ -252,6 +264,21 @@ class _Run:
         if name == "head":
             self.watch.damaged.add(invariants.selected(self.sim, "head"))
         DAMAGE[name](self.sim)
+
+    def _meanwhile(self, name):
+        """One at a time."""
+        sim = self.sim
+        head = sim.ray.head(invariants.selected(sim, "head"))
+        if head is None or self.happening or (name == RISE and not self.grows):
+            return
+        self.counts["happenings"] += 1
+        happening = self.happening = [name]
+
+        def work():
+            MEANWHILE[name].work(sim, head)
+            happening.clear()
+
+        sim.scheduler.spawn(name, "users", work)
 
     def _cutover_runs(self):
         pending = any(each.action and each.action.ok is None for each in self.revisions)
@@ -276,6 +303,7 @@ class _Run:
         sim = self.sim
         self.counts.update(actions=1, repairs=1)
         self.injector.heal()
+        sim.run_until(lambda: not self.happening)
         values = self._choices().live
         self.watch.approved.add(values.image)
         assert sim.helm.upgrade(**vars(values)).ok, "a clean upgrade fails"

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.scenarios.search.actions import DAMAGE, FLEETS, REINSTALL, ROLLBACKS, UPGRADES
 from tests.scenarios.search.faults import FAULTS
+from tests.scenarios.search.meanwhile import MEANWHILE, RISE
 
 
 class Fault(NamedTuple):
@@ -28,6 +29,8 @@ class Step(NamedTuple):
     then: float = 0
     # A key of DAMAGE, done before the action.
     damage: str | None = None
+    # A key of MEANWHILE.
+    meanwhile: str | None = None
 
 
 class Scenario(NamedTuple):
@@ -75,12 +78,14 @@ def _scenario(seed, actions, lengths, fleets):
     pace = 1 if fleet == "cpu" else 3
 
     def step():
+        usual = sometimes(0.12, [each for each in MEANWHILE if each != RISE], None)
         return Step(
             action=chance.choice(actions),
             faults=tuple(fault() for _ in range(chance.choice([0, 1, 1, 2]))),
             timeout=sometimes(0.15, [pace * each for each in (1, 2, 3, 5)], 300),
             then=pace * sometimes(0.75, [1, 2, 3, 6, 12, -0.25, -1, -2, -3, -5], 0),
             damage=sometimes(0.06, list(DAMAGE), None),
+            meanwhile=sometimes(0.5, [RISE], usual) if FLEETS[fleet].grows else usual,
         )
 
     return Scenario(

@@ -14,8 +14,9 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from rayshift_hooks.entry import cutover
 from rayshift_hooks.model import phase, transitions
 from rayshift_hooks.model.state import Role
-from rayshift_hooks.plan import capacity, carrying, schedule, serve_report
-from rayshift_hooks.rollout import engine, overlapping, repair, waking
+from rayshift_hooks.plan import capacity, carrying, hopeless, references, schedule, serve_report
+from rayshift_hooks.rollout import engine, live_load, overlapping, repair, retire, users_work, waking
+from rayshift_hooks.rollout.strategies.rolling import trial
 from tests.scenarios.search.runner import play, prepare, simplest
 from tests.scenarios.search.scenario import ACTIONS, GPU_ACTIONS, LENGTHS, MIX, scenarios
 
@@ -136,3 +137,41 @@ def test_search_finds_a_switch_with_no_overlap(monkeypatch):
     monkeypatch.setattr(overlapping, "before_switch", no_overlap)
     with pytest.raises(AssertionError, match="the balancer fails requests"):
         search(100, 0, play, GPU_ACTIONS, fleets=["balanced"])
+
+
+async def do_not_wait(*arguments):
+    pass
+
+
+async def try_nothing(run, member, index, seen):
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("bug", "fleet", "action", "symptom"),
+    [
+        ((trial, "start_idle", try_nothing), "one spare", "broken at zero", "cannot have passed the gate"),
+        ((live_load, "keep_up", do_not_wait), "growing", "slow", "the traffic had risen"),
+        pytest.param((live_load, "_is_unknown", lambda live: False), "autoscaled", "good", "too few", marks=LONG),
+        pytest.param((users_work, "wait_for_jobs", do_not_wait), "one spare", "good", "ends a job", marks=LONG),
+        pytest.param((users_work, "wait_for_jobs", do_not_wait), "cpu", "recreate", "ends a job", marks=LONG),
+        pytest.param((retire.Retirement, "work_left", lambda _: ("", 0)), "cpu", "good", "ends a job", marks=LONG),
+        ((references.Reference, "point_at", lambda *_: None), "cpu", "new password", "Helm changes at once"),
+        ((hopeless, "of_serve", lambda config: []), "cpu", "hopeless recreate", "select the stopped"),
+    ],
+    ids=[
+        "a roll tries zero last",
+        "live's load is read once",
+        "a silent head is taken for no load",
+        "a roll ends a job",
+        "recreate ends a job",
+        "retirement ends a job",
+        "live uses Helm's Secret",
+        "live stops for a hopeless setting",
+    ],
+)
+def test_search_finds_a_planted_hole_in_the_promise(monkeypatch, bug, fleet, action, symptom):
+    prepare([fleet])
+    monkeypatch.setattr(*bug)
+    with pytest.raises(AssertionError, match=symptom):
+        search(300, 0, play, [action], fleets=[fleet])
