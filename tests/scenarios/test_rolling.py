@@ -208,3 +208,27 @@ def test_a_pod_that_is_given_up_outlasts_two_health_checks_and_no_more(empty, ov
     began = empty.scheduler.now
     empty.run_until(lambda: any(node.draining for node in workers))
     assert (seconds <= empty.scheduler.now - began < seconds + 1, empty.helm.finish(upgrade).ok) == (True, True)
+
+
+@pytest.mark.parametrize(("strategy", "gpus"), [("blueGreen", 6), ("rolling", 4)])
+def test_a_rollback_from_a_silent_head_takes_its_size_from_the_ready_workers(empty, strategy, gpus):
+    empty.autoscaler.demand, values = 3, autoscaled(strategy=strategy, keepPrevious=0, timeout=200)
+    seen = install(empty, gpus, values)
+    assert empty.helm.upgrade(image="v2", **values).ok
+    empty.settle()
+    empty.ray.head(empty.live).dashboard_down = True
+    rollback = empty.helm.rollback(1)
+    assert (rollback.ok, empty.serving(), min(seen)) == (True, {"v1"}, 3), rollback.log
+
+
+def test_an_action_with_a_short_timeout_walks_an_earlier_roll_back_at_that_rolls_pace(empty):
+    seen = install(empty, 4, fleet())
+    first = empty.helm.upgrade(False, image="v2", **fleet(timeout=200))
+    empty.run_until(lambda: "75% of the traffic" in first.log)
+    empty.api.delete("Job", first.job)
+    empty.helm.finish(first)
+    empty.controllers.gpus = 3
+    second = empty.helm.upgrade(False, image="v3", **fleet(timeout=3, schedulingTimeout=200))
+    empty.run_for(90)
+    empty.controllers.gpus = 4
+    assert (empty.helm.finish(second).ok, empty.serving(), min(seen)) == (False, {"v1"}, 3), second.log

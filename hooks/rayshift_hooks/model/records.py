@@ -33,6 +33,8 @@ class RollRecord(TypedDict):
     at: dict[str, int]
     # The index of the highest step at which each is known to serve.
     serving: dict[str, int]
+    # The rollout.timeout that it began with, which a later action with a shorter one needs for the walk back.
+    timeout: NotRequired[float]
 
 
 class EndedRoll(TypedDict):

@@ -6,7 +6,8 @@ The load follows the route, so a renamed application or deployment inherits the 
 import math
 
 from rayshift_hooks.conventions import Json
-from rayshift_hooks.plan import capacity
+from rayshift_hooks.plan import capacity, schedule
+from rayshift_hooks.plan.offers import Offer
 
 
 def needed(live: Json | None, candidate: Json | None, percent: int) -> capacity.Counts:
@@ -17,6 +18,16 @@ def needed(live: Json | None, candidate: Json | None, percent: int) -> capacity.
             own = (candidate or {})["applications"][application]
             replicas = max((_inherited(old, own, name) for old in _replaced(live, application, own)), default=0)
             found[application, name] = min(math.ceil(replicas * percent / 100), scaling["max_replicas"])
+    return found
+
+
+def estimated(workers: int, candidate: Json | None, sizes: dict[str, int], offers: dict[str, Offer]) -> capacity.Counts:
+    """When live does not say: a replica for each of its Ready `workers`, as far as pods of these `sizes` hold them."""
+    found: capacity.Counts = {}
+    for size in range(1, workers + 1):
+        for key, replicas in capacity.floors({key: size for key, _ in capacity.deployed(candidate)}, candidate).items():
+            if schedule.has_room(sizes, offers, schedule.demands(candidate, {**found, key: replicas}, [])):
+                found[key] = replicas
     return found
 
 

@@ -117,6 +117,10 @@ def build(
     return CapacitySchedule([steps[0], *kept, steps[-1]], gpus, [(*each.key, each.replicas) for each in wanted])
 
 
+def has_room(sizes: dict[str, int], offers: dict[str, Offer], wanted: list[Demand]) -> bool:
+    return _pack(wanted, 100, sizes, offers) is not None
+
+
 def moves(up: CapacitySchedule, down: CapacitySchedule, at: tuple[int, int], pace: Pace) -> Iterator[tuple[int, int]]:
     """The steps that both pass through from `at`, one moving at a time, until `up` is at its top."""
     high, low = at

@@ -3,9 +3,12 @@
 The gate asks, and so does the last step before traffic moves. A roll asks once, as it then pauses both autoscalers.
 """
 
+import math
+
+from rayshift_hooks.conventions import GROUP, HEAD, label_of
 from rayshift_hooks.model.observation import Finding, Observation, holds, staying
 from rayshift_hooks.model.state import Generation
-from rayshift_hooks.plan import capacity, carrying
+from rayshift_hooks.plan import capacity, carrying, offers
 from rayshift_hooks.rollout import repair
 from rayshift_hooks.rollout.context import Rollout
 from rayshift_hooks.rollout.waiting import Waiting
@@ -28,6 +31,11 @@ async def raise_floors(run: Rollout, seen: Observation) -> bool:
     if not repair.is_live_reduced(run, state):
         await _read(run, state.live)
     needed = carrying.needed(candidate.live_report, seen.serve, percent)
+    if candidate.live_report is None and run.intent.rollback:
+        # A worker is Ready only while it has a replica.
+        pods = staying(run.cluster(state.live).pods())
+        workers = math.ceil(sum(holds(pod, "Ready") and label_of(pod, GROUP) != HEAD for pod in pods) * percent / 100)
+        needed = carrying.estimated(workers, seen.serve, candidate.sizes, offers.of_blueprint(run.blueprint))
     if state.generations[candidate.name].weight:
         # Its own autoscaler sees traffic, and a config for one that the code declares would restart the replicas.
         needed = {key: size for key, size in needed.items() if key in capacity.configured(candidate.config)}

@@ -80,9 +80,7 @@ class Watch:
         assert all(replicas.values()), f"at {call}, a generation with no replica gets requests: {replicas}"
         assert sum(replicas.values()) >= self.least_replicas, f"at {call}, too few replicas get requests: {replicas}"
         owed = max((self._owed.get(name, 0) for name in replicas), default=0)
-        assert sum(replicas.values()) >= owed, (
-            f"at {call}, {replicas} serve, and the traffic had risen to {owed}"
-        )
+        assert sum(replicas.values()) >= owed, f"at {call}, {replicas} serve, and the traffic had risen to {owed}"
 
     def _note_the_load(self):
         ray = self._sim.ray

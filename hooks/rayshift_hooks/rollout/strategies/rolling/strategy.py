@@ -26,6 +26,9 @@ from rayshift_hooks.rollout.strategies.rolling.roll import Roll
 from rayshift_hooks.rollout.waiting import FrozenTime, Limit
 from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
 
+# A walk back has fixed waits of its own, however short rollout.timeout is. The Job's deadline has room for this.
+_LEAST_WALK_SECONDS = 60
+
 
 class Rolling(Strategy):
     """The candidate starts as a head alone. A first install and a standby have nothing to roll, and start whole."""
@@ -76,9 +79,9 @@ class Rolling(Strategy):
     async def abort(self, run: Rollout) -> None:
         """It goes on when a later action has begun, as that one may give up before it gets the Lease."""
         candidate = run.store.read().rolling
-        if candidate is None:
+        if candidate is None or candidate.roll is None:
             return
-        deadline = run.now() + run.settings.rollout.timeout
+        deadline = run.now() + max(run.settings.rollout.timeout, candidate.roll.get("timeout", 0), _LEAST_WALK_SECONDS)
         limit = Limit(deadline, "Live is still growing back.", run.check_installed, FrozenTime(run.release))
         try:
             limit.checkpoint()
@@ -164,6 +167,7 @@ async def _begin(run: Rollout, record: Generation) -> Generation:
         "ladders": {candidate.name: new.dump(), live.name: old.dump()},
         "at": {candidate.name: reached.index(reached[-1]), live.name: old.top},
         "serving": {candidate.name: 0, live.name: old.top},
+        "timeout": run.settings.rollout.timeout,
     }
     run.checkpoint(now=True)
     run.store.apply(transitions.begin_roll, candidate.name, roll, candidate.pinned)
