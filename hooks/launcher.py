@@ -1,7 +1,7 @@
 """The `__main__.py` of hooks.pyz. It makes the packed sources importable, and starts the hook.
 
-A zip file compresses each member alone. The sources as one xz stream take 40% less, but Python cannot import from that
-by itself. They stay in memory, so a hook needs no writable folder to start.
+A zip file compresses each member alone. The sources as one bzip2 stream take 45% less, but Python cannot import from
+that by itself. They stay in memory, so a hook needs no writable folder to start.
 """
 
 import sys
@@ -10,7 +10,7 @@ from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 
-SOURCES = "sources.xz"
+SOURCES = "sources"
 # The stream holds a file's name, its content, the next file's name, and so on. Python source cannot contain this byte.
 SEPARATOR = b"\0"
 # As in rayshift_hooks.errors, which cannot be imported yet.
@@ -21,10 +21,8 @@ class PackedSources(SourceLoader):
     """Imports from the stream. A module's file is named as in a plain zip file, and tracebacks show its lines."""
 
     def __init__(self, archive: str) -> None:
-        import lzma
-
         with zipfile.ZipFile(archive) as opened:
-            parts = lzma.decompress(opened.read(SOURCES)).split(SEPARATOR)
+            parts = opened.read(SOURCES).split(SEPARATOR)
         self._archive = archive
         self._files = {f"{archive}/{name.decode()}": data for name, data in zip(parts[::2], parts[1::2], strict=True)}
 
@@ -45,10 +43,8 @@ class PackedSources(SourceLoader):
 def main() -> None:
     try:
         sources = PackedSources(sys.argv[0])
-    except ImportError as error:
-        print(
-            f"error: the Python in hooks.image cannot unpack the hooks ({error}). Use an image whose Python has lzma."
-        )
+    except RuntimeError as error:
+        print(f"error: the Python in hooks.image cannot unpack the hooks ({error}). Use an image whose Python has bz2.")
         sys.exit(VERDICT_EXIT_CODE)
     sys.meta_path.insert(0, sources)
     from rayshift_hooks.entry import bootstrap

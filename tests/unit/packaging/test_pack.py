@@ -76,10 +76,10 @@ def test_a_traceback_shows_the_file_the_line_and_its_text(tmp_path: Path) -> Non
     assert text.strip() == "print(traceback.format_stack()[-1])"
 
 
-def test_a_python_without_lzma_is_a_verdict_that_names_the_fix(tmp_path: Path) -> None:
-    done = start(tmp_path, "", before="sys.modules['_lzma'] = None")
+def test_a_python_without_bz2_is_a_verdict_that_names_the_fix(tmp_path: Path) -> None:
+    done = start(tmp_path, "", before="sys.modules['_bz2'] = None")
     assert done.returncode == VERDICT_EXIT_CODE
-    assert all(words in done.stdout for words in ("hooks.image", "lzma"))
+    assert all(words in done.stdout for words in ("hooks.image", "bz2"))
 
 
 def test_the_check_sees_a_change_inside_the_compressed_sources(files: Path) -> None:
