@@ -5,31 +5,34 @@ import contextlib
 import functools
 import signal
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from bench import memory, plot, render, scale, trials
-from bench.peers import KubeRay, PlainServe, Rayshift
+from bench.peers import Earlier, KubeRay, PlainServe, Rayshift
 from bench.results import Results
 from tests.lab.cluster import Cluster, connect
 from tests.lab.peers import kuberay
 from tests.lab.process import LabError
+from tests.lab.releases import chart_at
 
 Trial = tuple[Callable[..., None], Callable[..., Any]]
 
 
-def measure(cluster: Cluster, rounds: int, results: Results, folder: Path) -> None:
+def measure(cluster: Cluster, rounds: int, results: Results, folder: Path, earlier: Path | None) -> None:
     if not cluster.is_lab:
         raise LabError("The bench reads the node's processes, and so runs only in the lab. Unset RAYSHIFT_CONTEXT.")
-    peers = [Rayshift, KubeRay] if kuberay.AVAILABLE else [Rayshift]
+    ours: list[Callable[..., Any]] = [Rayshift, *([functools.partial(Earlier, chart=earlier)] if earlier else [])]
+    peers = [*ours, KubeRay] if kuberay.AVAILABLE else ours
     order: list[Trial] = [
         (trial, functools.partial(peer, workers=workers))
         for trial, workers in ((trials.head_only, 0), (trials.with_workers, 2))
         for peer in peers
     ]
     order.insert(len(peers), (trials.plain_serve, PlainServe))
-    order.append((trials.saturated, functools.partial(Rayshift, workers=0)))
+    order += [(trials.saturated, functools.partial(peer, workers=0)) for peer in ours]
     with kuberay.operator(cluster) if kuberay.AVAILABLE else contextlib.nullcontext() as operator:
         for number in range(rounds):
             print(f"Round {number + 1} of {rounds}", flush=True)
@@ -57,6 +60,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--output", type=Path, default=Path("build/bench"))
     parser.add_argument("--only", choices=("node", "simulation", "render"))
+    parser.add_argument("--against", metavar="COMMIT", help="also measure the chart of this commit, as Earlier")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be 1 or more")
@@ -64,8 +68,10 @@ def main() -> None:
     folder, results, parts = arguments.output, Results(), []
     folder.mkdir(parents=True, exist_ok=True)
     if arguments.only in (None, "node"):
-        with connect() as cluster:
-            measure(cluster, arguments.rounds, results, folder)
+        with tempfile.TemporaryDirectory() as scratch:
+            earlier = chart_at(arguments.against, Path(scratch)) if arguments.against else None
+            with connect() as cluster:
+                measure(cluster, arguments.rounds, results, folder, earlier)
         plotted = [peer for peer in (Rayshift.name, KubeRay.name) if peer in results.timelines]
         (folder / "upgrade.svg").write_text(plot.draw({peer: results.typical_timeline(peer) for peer in plotted}))
         parts += [results.table(), *([] if kuberay.AVAILABLE else [f"KubeRay was not run: {kuberay.HOW}."])]

@@ -1,6 +1,7 @@
 """The ways to run the workload, each as its own documentation advises."""
 
 import json
+from pathlib import Path
 from typing import Protocol
 
 from bench import workload
@@ -63,6 +64,16 @@ class Rayshift:
 
     def remove(self) -> None:
         """The namespace's deletion does it."""
+
+
+class Earlier(Rayshift):
+    """rayshift as it was at another commit."""
+
+    name = "Earlier"
+
+    def __init__(self, namespace: Namespace, workers: int, chart: Path) -> None:
+        super().__init__(namespace, workers)
+        self.release.chart = chart
 
 
 class KubeRay:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 FLOOR = "Floor"
-PEERS = ("rayshift", "KubeRay", "Deployment", FLOOR)
+PEERS = ("rayshift", "Earlier", "KubeRay", "Deployment", FLOOR)
 # Kinds of client, by how their names begin.
 KINDS = {"keep-alive": ("busy", "slow"), "new connections": ("fresh",), "streams": ("stream",), "gRPC": ("grpc",)}
 
@@ -61,14 +61,14 @@ class Results:
         path.write_text(json.dumps(asdict(self)))
 
     def table(self) -> str:
-        rows = []
+        rows, peers = [], [peer for peer in PEERS if any(peer in found for found in self.readings.values())]
         for key, title, decimals, base in _ROWS:
             found, floor = self.readings.get(key, {}), self.readings.get(base, {}).get(FLOOR)
-            cells = [spread(found[peer], decimals) if peer in found else "" for peer in PEERS]
+            cells = [spread(found[peer], decimals) if peer in found else "" for peer in peers]
             if floor and "rayshift" in found:
                 cells[0] += f", {statistics.median(found['rayshift']) / statistics.median(floor):.2f}x floor"
             rows += [[title, *cells]] if found else []
-        return markdown(["", *PEERS], rows)
+        return markdown(["", *peers], rows)
 
 
 def spread(readings: list[float], decimals: int) -> str:

@@ -1,20 +1,16 @@
 """An upgrade from an earlier commit of this chart, and a rollback to it. RAYSHIFT_FROM names another commit."""
 
 import os
-import subprocess
 
 import pytest
 
 from tests.e2e import gpus, shop
-from tests.lab import cache
 from tests.lab.clients.load import Load
-from tests.lab.process import wait_for
+from tests.lab.process import LabError, wait_for
 from tests.lab.release import Release
+from tests.lab.releases import FIRST_RELEASE, LATEST_RELEASE, chart_at
 
 pytestmark = pytest.mark.matrix
-# The first that wrote state format 1, and the latest that was released.
-FIRST_RELEASE = "8f6516a"
-LATEST_RELEASE = "12bf1bf"
 LONG = "--timeout=20m"
 
 
@@ -31,12 +27,12 @@ def released(tmp_path):
 def chart_of(commit, tmp_path):
     if commit == LATEST_RELEASE:
         commit = os.environ.get("RAYSHIFT_FROM", commit)
-    archive = subprocess.run(["git", "archive", commit, "charts/rayshift"], cwd=cache.ROOT, capture_output=True)
-    if archive.returncode and "RAYSHIFT_FROM" not in os.environ:
-        pytest.skip(f"this checkout lacks the commit {commit}. Fetch its history, or set RAYSHIFT_FROM")
-    assert archive.returncode == 0, archive.stderr
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
-    return tmp_path / "charts/rayshift"
+    try:
+        return chart_at(commit, tmp_path)
+    except LabError as error:
+        if "RAYSHIFT_FROM" in os.environ:
+            raise
+        pytest.skip(f"{error}, or set RAYSHIFT_FROM")
 
 
 def test_no_request_fails_on_the_way_to_this_chart_or_back(namespace, earlier_chart):

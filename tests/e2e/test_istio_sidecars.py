@@ -2,7 +2,6 @@
 
 import base64
 import re
-import subprocess
 import time
 from types import SimpleNamespace
 
@@ -11,7 +10,7 @@ import yaml
 
 from tests.e2e import shop
 from tests.e2e.laptop import Laptop
-from tests.e2e.test_earlier_release import LATEST_RELEASE
+from tests.e2e.test_earlier_release import LATEST_RELEASE, chart_of
 from tests.lab import cache
 from tests.lab.clients.load import Load
 from tests.lab.entrances import sidecars
@@ -144,13 +143,11 @@ def test_streams_and_a_session_outlive_a_switch_and_then_their_head_retires(mesh
 
 
 def test_no_request_fails_from_the_last_release_and_back_with_rays_traffic_in_the_sidecars(namespace, tmp_path):
-    subprocess.run(f"git archive {LATEST_RELEASE} charts/rayshift | tar -xC {tmp_path}", shell=True, cwd=cache.ROOT)
-    if not (tmp_path / "charts").exists():
-        pytest.skip(f"this checkout lacks the commit {LATEST_RELEASE}. Fetch its history")
+    released = chart_of(LATEST_RELEASE, tmp_path)
     with sidecars.mesh(namespace, {}) as mesh:
         require_mtls(namespace)
         release = Release(namespace)
-        Release(namespace, chart=tmp_path / "charts/rayshift").install(shop.on_workers("v1", 1, MESHED))
+        Release(namespace, chart=released).install(shop.on_workers("v1", 1, MESHED))
         before = [beside_serve(mesh.inbound(pod)) for pod in shop.live_pods(release)]
         with mesh.injecting(), Load(namespace, release.url, stream_seconds=4, pause=0.5) as load:
             release.upgrade(shop.on_workers("v2", 1, MESHED, {"rollout": {"weight": 0}}))
