@@ -202,6 +202,8 @@ hooks:
   # With it off, a rename deletes the live cluster.
   preflight:
     enabled: true
+  # A Job that keeps --wait from deadlocking on what needs a Ray pod: auto, always or never.
+  unblock: auto
   # name.py: source. Runs with the hooks' rights, which include the namespace's Secrets.
   extensions: {}
   # Injected containers that end by themselves. Any other is refused, as Helm would wait for it until its timeout.

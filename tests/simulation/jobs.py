@@ -40,7 +40,7 @@ class Jobs:
             if self._scheduler.now >= self._retry_at.get(job["metadata"]["uid"], 0):
                 self._pods_made += 1
                 new_pod(self._api, job, f"{name_of(job)}-{self._pods_made}")
-        elif label_of(job, JOB) == "pull":
+        elif label_of(job, JOB) in ("pull", "bind"):
             self._pull(job, pods[-1])
         elif pods[-1]["status"]["phase"] == "Pending":
             self._start(job, pods[-1])
@@ -49,7 +49,7 @@ class Jobs:
 
     def _pull(self, job, pod):
         (container,) = pod["spec"]["containers"]
-        if container["image"] == "missing":
+        if container.get("image") == "missing":
             state = {"waiting": {"reason": "ErrImagePull", "message": "not found"}}
             self._api.patch("Pod", name_of(pod), {"status": {"containerStatuses": [{**container, "state": state}]}})
         else:

@@ -59,14 +59,14 @@ def cutover(release: Release, call: Invocation) -> None:
     job = OwnJob.of(release, call.pod, call.read("hooks.pyz"))
     release, intent = intent_of(job, call, digest, call.environment["RAYSHIFT_REVISION"])
     with marked_unfinished(job), call.holding(intent.lease, while_waiting=intent.requester.check):
-        _roll_out(release, call, intent)
+        roll_out(release, call, intent)
         try:
             relabel(release)
         except ApiError as error:
             release.report.warning(f"the next Helm action will finish applying commonLabels: {error}")
 
 
-def _roll_out(release: Release, call: Invocation, intent: Intent) -> None:
+def roll_out(release: Release, call: Invocation, intent: Intent) -> None:
     protection = CandidateProtection(release, intent)
 
     def protected_step() -> Wait | Done | Failed:

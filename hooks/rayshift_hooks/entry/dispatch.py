@@ -9,6 +9,7 @@ from rayshift_hooks.entry.invocation import Invocation
 from rayshift_hooks.entry.own_job import OwnJob
 from rayshift_hooks.entry.preflight import preflight
 from rayshift_hooks.entry.repair_job import repair_alone
+from rayshift_hooks.entry.unblock.program import unblock
 from rayshift_hooks.errors import VERDICT_EXIT_CODE, ApiError, Failure, Unwanted
 from rayshift_hooks.kube.release import Release, owner_reference
 from rayshift_hooks.model import settings
@@ -53,6 +54,7 @@ _PROGRAMS = {
     "cutover": cutover,
     "rollback": cutover,
     "apply": cutover,
+    "unblock": unblock,
     "repair": repair_alone,
     "retire": _retire,
     "test": _test,

@@ -45,6 +45,9 @@ class OwnJob:
     def is_hook(self) -> bool:
         return _is_hook(self.item)
 
+    def is_not_later_than(self, other: Json) -> bool:
+        return self.created <= _created(other)
+
     def tidy(self) -> None:
         """Helm leaves hook Jobs for ever, and takes the deletion of a running one for its success."""
         cutovers = self.release.find("Job", f"{JOB}=cutover")
@@ -69,7 +72,7 @@ class OwnJob:
         self.release.kube.delete("Job", name_of(self.item), {"uid": self.uid})
 
     def dismiss_guard(self) -> None:
-        """The hooks run. Left in place, it would be an object that the next revision drops, which trips --atomic."""
+        """The unblock Job too. Left in place, they would be dropped by the next revision, which trips --atomic."""
         for job in self.release.find("Job", f"{JOB}=guard", metadata_only=True):
             self.release.kube.delete("Job", name_of(job))
 

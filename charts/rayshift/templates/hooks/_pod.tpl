@@ -11,7 +11,7 @@ Preflight adds home, the name of both its own ServiceAccount and its own ConfigM
 {{/* (list $chart $pod): lays the user's hook settings over a pod. */}}
 {{- define "rayshift.hook.apply" -}}
   {{- $settings := include "rayshift.hook.optOuts" (first .) | fromYaml }}
-  {{- range $key, $value := omit (first .).values.hooks "mode" "preflight" "extensions" "allowedSidecars" }}
+  {{- range $key, $value := omit (first .).values.hooks "mode" "preflight" "extensions" "allowedSidecars" "unblock" }}
     {{- if not (kindIs "invalid" $value) }}{{ include "rayshift.merge" (list $settings (dict $key $value)) }}{{ end }}
   {{- end }}
   {{- include "rayshift.pod.protect" . }}
@@ -47,11 +47,14 @@ spec:
         - {name: RAYSHIFT_NAME, value: {{ toJson .chart.fullname }}}
         - {name: RAYSHIFT_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: RAYSHIFT_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-        - {name: RAYSHIFT_DIGEST, value: {{ toJson .chart.settings.digest }}}
-        - {name: RAYSHIFT_REVISION, value: {{ eq .command "apply" | ternary "" (toString .chart.root.Release.Revision) | quote }}}
+        - {name: RAYSHIFT_DIGEST, value: {{ eq .command "unblock" | ternary "" .chart.settings.digest | toJson }}}
+        - {name: RAYSHIFT_REVISION, value: {{ list "apply" "unblock" | has .command | ternary "" (toString .chart.root.Release.Revision) | quote }}}
         - {name: HOME, value: /tmp}
         {{- if not .chart.values.rbac.create }}
         - {name: RAYSHIFT_RIGHTS, value: {{ include "rayshift.rights" .chart | fromYamlArray | toJson | toJson }}}
+        {{- end }}
+        {{- if and (eq .command "unblock") (eq .chart.values.hooks.unblock "always") }}
+        - {name: RAYSHIFT_ANY_POD, value: "1"}
         {{- end }}
         {{- with .chart.values.hooks.allowedSidecars }}
         - {name: RAYSHIFT_ALLOWED_SIDECARS, value: {{ join " " . | toJson }}}

@@ -97,6 +97,7 @@ evictionProtection: {enabled: true}
 podMonitor: {enabled: false, relabelings: []}
 hooks:
   mode: helm
+  unblock: auto
   preflight: {enabled: true}
   image: {repository: python, tag: 3.12.11-slim, pullPolicy: IfNotPresent}
   {{- if not .hooks }}

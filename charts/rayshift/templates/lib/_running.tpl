@@ -4,7 +4,7 @@ objects take from the gated values must also fit the generations that run now, w
 */}}
 
 {{/*
-Sets $chart.running: `live` is its entry in the state, `serves` and `tls` are of its Serve config, and `grpc` and
+Sets $chart.running: `live` is its entry in the state, `serves`, `routes` and `tls` are of its Serve config, and `grpc` and
 `keepAlives` cover every generation that has had traffic. A tool whose `lookup` finds nothing sees none.
 The state may be damaged, which is for the cutover to report.
 */}}
@@ -20,11 +20,21 @@ The state may be damaged, which is for the cutover to report.
       {{- if eq $name (toString $state.live) }}
         {{- $_ = set $running "live" $generation }}
         {{- $_ = set $running "serves" (not (empty $config.applications)) }}
+        {{- $_ = set $running "routes" (include "rayshift.serve.routes" $config | fromJsonArray) }}
         {{- $_ = set $running "tls" ($config.http_options).ssl_certfile }}
       {{- end }}
     {{- end }}
   {{- end }}
   {{- $_ := set . "running" $running }}
+{{- end }}
+
+{{/* The route prefixes of a Serve config, as JSON. */}}
+{{- define "rayshift.serve.routes" -}}
+  {{- $routes := list }}
+  {{- range kindIs "slice" .applications | ternary .applications list }}
+    {{- if kindIs "map" . }}{{ $routes = append $routes (.route_prefix | default "/") }}{{ end }}
+  {{- end }}
+  {{- toJson $routes }}
 {{- end }}
 
 {{/* The changes for which no one object fits both generations. */}}
