@@ -51,7 +51,7 @@ async def clean_up(run: Rollout, failure: Failure) -> None:
 
 async def abort_stale_roll(run: Rollout) -> None:
     """Walks back a roll that an earlier intent left, unless this one can finish it."""
-    left = strategies.half_done(run.store.read())
+    left = strategies.half_done(run.store.latest)
     if left is None or (left.strategy is run.strategy and left.strategy.can_resume(run, left.candidate)):
         return
     run.report.phase(Phase.UNDO, f"walking back the roll to {left.candidate.name}, which an earlier action left")

@@ -66,6 +66,7 @@ class Rollout:
         # Whether the candidate gets its traffic in steps.
         self.is_gradual = False
         self._asked_requester_at = 0.0
+        self._clients: dict[str, GenerationClient] = {}
 
     @cached_property
     def overlap(self) -> Overlap:
@@ -92,7 +93,8 @@ class Rollout:
         return Limit(deadline or self.intent.deadline, advice, self.checkpoint)
 
     def cluster(self, generation: Generation) -> GenerationClient:
-        return GenerationClient(self.release, generation.name)
+        """One for each generation, so that its agents' token is read once."""
+        return self._clients.setdefault(generation.name, GenerationClient(self.release, generation.name))
 
     def route(self, state: State | None = None) -> list[str]:
         """Makes the Services and the routes agree with `state`, by default as it was last read or written."""

@@ -69,8 +69,7 @@ def step(release: Release, intent: Intent) -> Wait | Done | Failed:
 async def plan(run: Rollout) -> None:
     """Repairs drift, works out what has changed, and chooses the phases that follow."""
     settings, rollback = run.settings, run.intent.rollback
-    run.templates = Templates.read(run.release)
-    state = run.store.read()
+    run.templates, state = Templates.read(run.release), run.store.latest
     run.nothing_to_do = state.live is not None and state.live.digest == settings.digest and not state.rolling
     if not rollback:
         refuse(refusals.newer_state(state))
@@ -84,7 +83,7 @@ async def plan(run: Rollout) -> None:
 
     blueprint = build_blueprint(sources.read_sources(run.release, settings, run.templates))
     run.blueprint = replace(blueprint, linger=run.overlap.linger)
-    decision = run.decision = planning.decide(run.release, settings, state, run.blueprint, rollback)
+    decision = run.decision = planning.decide(run.release, settings, state, run.blueprint, rollback, run.overlap)
     run.nothing_to_do = decision.action is Action.NOTHING
     run.report.phase(Phase.PLAN, str(decision))
     for note in blueprint.notes:
@@ -133,7 +132,7 @@ async def gate(run: Rollout) -> None:
 async def take_steps(run: Rollout) -> None:
     """Gives the candidate each share of the traffic in rollout.steps, and judges its answers."""
     # Going from a hold straight to 100 is not gradual, but the time of the hold must still be judged.
-    if run.is_gradual or run.store.read().generations[run.candidate.name].counted is not None:
+    if run.is_gradual or run.store.latest.generations[run.candidate.name].counted is not None:
         await Canary(run, run.context).walk()
 
 
@@ -238,7 +237,7 @@ def _go_on(run: Rollout) -> Wait | Done:
 async def _phases_ahead(run: Rollout) -> tuple[Phase, ...]:
     """The strategy's phases, unless rollout.weight stops the rollout short of the switch."""
     phases, rollout, reused = run.strategy.phases, run.settings.rollout, run.decision.generation
-    run.is_gradual = Phase.STEP in phases and is_gradual(rollout, run.store.read(), run.blueprint.hash)
+    run.is_gradual = Phase.STEP in phases and is_gradual(rollout, run.store.latest, run.blueprint.hash)
     if not run.is_gradual or rollout.weight == 100:
         return phases
     if run.intent.rollback and not (reused and reused.role == Role.CANDIDATE):

@@ -12,12 +12,20 @@ from rayshift_hooks.model.state import State
 from rayshift_hooks.plan import offers, resources, schedule
 from rayshift_hooks.plan.blueprint import Blueprint
 from rayshift_hooks.plan.decision import Action, Plan, plan
+from rayshift_hooks.plan.overlap import Overlap
 from rayshift_hooks.rollout import strategies
 from rayshift_hooks.rollout.strategies.protocol import GpuNeed
 from rayshift_hooks.traffic.balancers import read_overlap
 
 
-def decide(release: Release, settings: Settings, state: State, blueprint: Blueprint, rollback: bool = False) -> Plan:
+def decide(
+    release: Release,
+    settings: Settings,
+    state: State,
+    blueprint: Blueprint,
+    rollback: bool = False,
+    overlap: Overlap | None = None,
+) -> Plan:
     strategy, sizes = strategies.chosen_by(settings), sizing.starting_sizes(release, settings, state)
     decision = plan(blueprint, sizes, state, rollback, settings.limits)
     if state.live and decision.generation is state.live and (damage := _damage(release, state.live.name)):
@@ -27,7 +35,7 @@ def decide(release: Release, settings: Settings, state: State, blueprint: Bluepr
         gpus = _extra_gpus(GenerationClient(release, state.live.name), settings.pace, blueprint, sizes)
         decision = replace(decision, extra=extra, extra_gpus=gpus)
     if decision.action in (Action.NEW, Action.REUSE) and state.live and strategy.runs_beside_live:
-        decision = replace(decision, overlap=read_overlap(release, settings))
+        decision = replace(decision, overlap=overlap or read_overlap(release, settings))
     return decision
 
 

@@ -7,16 +7,21 @@ labels the running pods themselves. The routes need nothing here, as every cutov
 from rayshift_hooks.conventions import CLUSTER, GENERATION, HELM_HOOK, Json, annotation_of, label_of, name_of
 from rayshift_hooks.generation.objects import KINDS
 from rayshift_hooks.kube.release import Release
+from rayshift_hooks.model.common_metadata import RECORD, CommonMetadata
 
 
 def relabel(release: Release) -> None:
-    for kind in (*KINDS, "Pod"):
+    """The state comes last. So if it has no such key, and none is wanted, nothing else has one either."""
+    state = release.get("ConfigMap", f"{release.name}-state")
+    if release.common == CommonMetadata() and not (state and annotation_of(state, RECORD)):
+        return
+    for kind in ("Pod", *KINDS):
         common = release.common.for_pods if kind == "Pod" else release.common
-        for item in release.kube.find(kind, f"{CLUSTER}={release.name}", metadata_only=True):
+        items = release.kube.find(kind, f"{CLUSTER}={release.name}", metadata_only=True)
+        for item in sorted(items, key=lambda each: name_of(each) == f"{release.name}-state"):
             if _is_made_by_hooks(release, item) and (patch := common.patch_for(item["metadata"])):
                 release.kube.patch(kind, name_of(item), {"metadata": patch})
 
 
 def _is_made_by_hooks(release: Release, item: Json) -> bool:
-    owned = any(each["uid"] == release.anchor["uid"] for each in item["metadata"].get("ownerReferences") or [])
-    return bool(label_of(item, GENERATION)) or (owned and not annotation_of(item, HELM_HOOK))
+    return bool(label_of(item, GENERATION)) or (release.is_anchored(item) and not annotation_of(item, HELM_HOOK))

@@ -18,15 +18,15 @@ async def enlist(run: Rollout, level: float | None = None) -> Candidate:
     `level`: the percent of its capacity with which a new one starts beside live, if it does not start whole.
     """
     settings, blueprint, reused = run.settings, run.blueprint, run.decision.generation
-    live = run.store.read().live
+    live = run.store.latest.live
     report = (await run.cluster(live).observe_patiently()).serve if live else None
     new = Generation(_new_name(run), Role.CANDIDATE, blueprint.hash, blueprint.parts, settings.sizes, settings.limits)
     new.level = level if live else None
     chosen = run.store.apply(transitions.enlist, reused.name if reused else None, new, run.now(), settings.rollout)
     replicas = capacity.carried(report, settings.rollout.min_capacity)
-    candidate = Candidate(run, chosen, replicas, sizing.starting_sizes(run.release, settings, run.store.read()))
+    candidate = Candidate(run, chosen, replicas, sizing.starting_sizes(run.release, settings, run.store.latest))
     candidate.live_report = report
-    run.route(run.store.read())
+    run.route()
     repair.ensure_retire_jobs(run)
     return candidate
 
@@ -56,7 +56,7 @@ async def dismiss_candidates(run: Rollout) -> None:
 def _new_name(run: Rollout) -> str:
     # Pods of an earlier install may still be ending, and must not share a name with new ones.
     taken = [counter_of(label_of(pod, GENERATION)) for pod in run.release.find("Pod", GENERATION, metadata_only=True)]
-    return generation_name(run.settings.prefix, run.blueprint.hash, max([run.store.read().counter, *taken]) + 1)
+    return generation_name(run.settings.prefix, run.blueprint.hash, max([run.store.latest.counter, *taken]) + 1)
 
 
 def _create_objects(run: Rollout, candidate: Candidate, files: dict[str, Json], sizes: dict[str, int]) -> None:
