@@ -63,3 +63,18 @@ def test_deadline_runs_from_the_creation_of_the_job(sim):
     upgrade = sim.helm.upgrade(serve=serving("slow:app"), rollout={"timeout": 25})
     assert upgrade.exit_codes == [137, 3]
     assert upgrade.seconds < 28
+
+
+def test_a_cutover_that_lost_its_lease_while_it_made_a_retire_job_writes_no_more(sim):
+    since = []
+
+    def freeze():
+        sim.scheduler.sleep(45)
+        sim.api.patch("Lease", "demo-cutover", {"spec": {"holderIdentity": "thief"}})
+        since.append(len(sim.wire.calls))
+
+    sim.inject(freeze, nth=1, command="cutover", verb="create", name=f"{sim.live}-retire-1")
+    assert sim.helm.upgrade(image="v2").ok
+    frozen = next(call.pod for call in sim.wire.calls if call.name.endswith("-retire-1") and call.writes)
+    later = [call for call in sim.wire.calls[since[0] :] if call.writes and call.pod == frozen]
+    assert [call for call in later if "retire" in call.name and call.kind != "Event"] == []

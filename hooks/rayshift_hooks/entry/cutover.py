@@ -1,7 +1,7 @@
 """The Job that runs after an install, an upgrade or a rollback. It turns that action into an intent for the engine."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rayshift_hooks.entry.failed_templates import discard
 from rayshift_hooks.entry.helm_action import NO_RECORD, HelmAction
@@ -92,6 +92,6 @@ def intent_of(job: OwnJob, call: Invocation, digest: str, revision: str) -> tupl
     if not helm.on_record and job.is_hook:
         release.report.line("note", NO_RECORD)
     release = fenced(release, lease.keep)
-    requester = HelmRequester(release, helm, job)
+    requester = HelmRequester(release, helm, replace(job, release=release))
     # The time counts from the Job's creation, so that a crash and a retry do not outlast Helm.
     return release, Intent(job.uid, settings, job.created, helm.rollback, helm.revision, requester, lease)
