@@ -13,6 +13,7 @@ from kubernetes import client, config
 
 from rayshift_hooks.conventions import FIELD_MANAGER, Json, name_of
 from rayshift_hooks.errors import ApiError
+from rayshift_hooks.kube.deadline import Deadline, TimedRetry
 from rayshift_hooks.kube.tls import accept_old_authorities
 
 KINDS = {
@@ -46,7 +47,8 @@ class Api:
     """Implements `Kube` on a real API server."""
 
     # An API server that restarts is back within a minute. Every write here is safe to repeat.
-    retry = urllib3.Retry(
+    patience_seconds: float = 60
+    retry = TimedRetry(
         total=60,
         backoff_factor=0.25,
         backoff_max=1,
@@ -135,14 +137,15 @@ class Api:
             header_params={"Accept": "application/json, */*", "Content-Type": "application/json", **(headers or {})},
             auth_settings=["BearerToken"],
         )
+        deadline = Deadline(self.patience_seconds)
         try:
             response = self._client.rest_client.pool_manager.request(
                 method,
                 url,
                 body=None if body is None else json.dumps(body),
                 headers=headers,
-                retries=self.retry if repeat else False,
-                timeout=urllib3.Timeout(connect=3, read=30),
+                retries=self.retry.new(deadline=deadline) if repeat else False,
+                timeout=deadline,
             )
         except urllib3.exceptions.HTTPError as error:
             raise ApiError(503, str(getattr(error, "reason", error))[:300]) from None

@@ -1,6 +1,8 @@
 """The real Kubernetes client, against a server on loopback."""
 
 import json
+import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
@@ -65,6 +67,17 @@ def test_what_is_absent_is_no_error() -> None:
 def test_a_short_outage_is_waited_out() -> None:
     with server(503, 429, 200) as (api, _):
         assert api.get("Pod", "p") == {}
+
+
+def test_a_server_that_hangs_gets_no_more_time_than_one_that_is_away() -> None:
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        configuration = client.Configuration(host=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        configuration.proxy = None
+        api, began = kube.Api(client.ApiClient(configuration), "ml"), time.monotonic()
+        api.patience_seconds = 0.5
+        with pytest.raises(ApiError, match="timed out"):
+            api.get("Pod", "p")
+    assert 0.4 < time.monotonic() - began < 5
 
 
 @pytest.mark.parametrize(
