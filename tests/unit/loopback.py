@@ -35,7 +35,7 @@ def running(server: socketserver.TCPServer) -> Iterator[int]:
 
 
 @contextmanager
-def site(answer: Callable[[Request], tuple[int, str]]) -> Iterator[Site]:
+def site(answer: Callable[[Request], tuple[int, str | bytes]], content_type: str = "") -> Iterator[Site]:
     seen: list[Request] = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -43,12 +43,15 @@ def site(answer: Callable[[Request], tuple[int, str]]) -> Iterator[Site]:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             seen.append(Request(self.command, self.path, self.headers, body))
             status, text = answer(seen[-1])
+            data = text.encode() if isinstance(text, str) else text
             self.send_response(status)
-            self.send_header("Content-Length", str(len(text.encode())))
+            self.send_header("Content-Length", str(len(data)))
+            if content_type:
+                self.send_header("Content-Type", content_type)
             if status == 302:
                 self.send_header("Location", "/elsewhere")
             self.end_headers()
-            self.wfile.write(text.encode())
+            self.wfile.write(data)
 
         do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
 

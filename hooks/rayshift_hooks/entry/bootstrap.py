@@ -16,6 +16,9 @@ from rayshift_hooks.errors import VERDICT_EXIT_CODE
 
 # With pip's own back-off, about a minute of an index that is away.
 _RETRIES = "--retries=8"
+# pip gives up at once on a 429, a 504 or a download that is cut, so it runs again after each of these pauses.
+_PAUSES = (1, 2, 4, 8)
+_PATIENCE_SECONDS = 45
 
 
 def main(requirements: str) -> None:
@@ -45,9 +48,12 @@ def install(requirements: str) -> None:
     (folder / "requirements.txt").write_text(requirements)
     options = ["--require-hashes", "--no-deps", "--no-compile", "--no-cache-dir", "--disable-pip-version-check"]
     command = [sys.executable, "-m", "pip", "install", "--quiet", _RETRIES, "--only-binary=:all:", *options]
-    result = subprocess.run(
-        [*command, "--target=packages", "--requirement=requirements.txt"], cwd=folder, capture_output=True, text=True
-    )
+    command += ["--target=packages", "--requirement=requirements.txt"]
+    for pause in (0, *_PAUSES):
+        time.sleep(pause)
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if not result.returncode or time.monotonic() - started > _PATIENCE_SECONDS:
+            break
     if result.returncode:
         print(*result.stderr.strip().splitlines()[-3:], sep="\n")
         print(

@@ -1,6 +1,10 @@
+import hashlib
+import io
+import os
 import subprocess
 import sys
 import tempfile
+import zipfile
 from importlib import metadata
 from pathlib import Path
 
@@ -8,8 +12,14 @@ import pytest
 
 from rayshift_hooks.entry import bootstrap
 from rayshift_hooks.errors import VERDICT_EXIT_CODE
+from tests.unit.loopback import Request, site
 
 LOCK = "kubernetes==37.0.3 \\\n    --hash=sha256:00\n"
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(bootstrap, "_PAUSES", [0] * len(bootstrap._PAUSES))
 
 
 @pytest.mark.parametrize(
@@ -59,3 +69,39 @@ def test_a_missing_index_is_a_verdict_that_names_the_fix(
     assert stopped.value.code == VERDICT_EXIT_CODE
     output = capsys.readouterr().out
     assert all(words in output for words in ("ERROR: no index", "PIP_INDEX_URL", "hooks.image"))
+
+
+def tiny_wheel() -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as wheel:
+        wheel.writestr("tiny.py", "")
+        wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("tiny-1.dist-info/RECORD", "")
+    return packed.getvalue()
+
+
+# pip retries 503 by itself. It gives up at once on a gateway's 504, and on a download that is cut.
+@pytest.mark.parametrize(
+    ("path", "answer"),
+    [("/tiny/", (503, b"")), ("/tiny/", (504, b"")), (".whl", (200, b"cut short"))],
+)
+def test_an_index_that_fails_its_first_answers_is_waited_for(
+    path: str, answer: tuple[int, bytes], monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+) -> None:
+    wheel, failures = tiny_wheel(), [answer] * 2
+
+    def index(request: Request) -> tuple[int, bytes]:
+        if request.path.endswith(path) and failures:
+            return failures.pop()
+        return 200, wheel if request.path.endswith(".whl") else b'<a href="/tiny-1-py3-none-any.whl">tiny</a>'
+
+    for name in [name for name in os.environ if name.startswith("PIP_") or name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with site(index, "text/html") as served:
+        monkeypatch.setenv("PIP_INDEX_URL", served.url)
+        bootstrap.install(f"tiny==1 --hash=sha256:{hashlib.sha256(wheel).hexdigest()}\n")
+    assert (failures, Path(sys.path[1], "tiny.py").exists()) == ([], True)
