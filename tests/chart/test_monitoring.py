@@ -1,5 +1,11 @@
 """The PodMonitor."""
 
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.chart.looking_up import chart_that_finds
 from tests.chart.rendering import Helm, Object
 
 
@@ -38,3 +44,39 @@ def test_the_grafana_label_names_the_generation_and_a_users_relabeling_has_the_l
         own,
     ]
     assert (found["port"], found["interval"], found["scrapeTimeout"]) == ("metrics", "60s", "5s")
+
+
+def monitors(helm: Helm, folder: Path, live_has_auth: bool, auth: Object, **secrets: str) -> list[tuple[object, ...]]:
+    """For an upgrade: what each PodMonitor asks of the generation, and the Secret of its token."""
+    parts = {"head pod": "1", **({"auth token": "2"} if live_has_auth else {})}
+    state = {"live": "two", "generations": {"one": {"parts": parts}, "two": {"parts": parts, "liveSince": 1}}}
+    objects = {f"Secret/{name}": {"data": {"auth_token": token}} for name, token in secrets.items()}
+    chart = chart_that_finds(
+        folder, {"ConfigMap/demo-rayshift-state": {"data": {"state.json": json.dumps(state)}}, **objects}
+    )
+    rendered = helm.render({"auth": auth, "podMonitor": {"enabled": True}}, "--is-upgrade", chart=chart)
+    return [
+        (
+            *((term["operator"], *term["values"]) for term in spec["selector"]["matchExpressions"][1:]),
+            spec["podMetricsEndpoints"][0].get("authorization", {}).get("credentials", {}).get("name"),
+        )
+        for spec in (each["spec"] for each in rendered.all("PodMonitor"))
+    ]
+
+
+def test_live_is_still_scraped_with_no_token_by_an_upgrade_that_turns_auth_on(helm: Helm, tmp_path: Path) -> None:
+    found = monitors(helm, tmp_path, False, {})
+    assert found == [(("NotIn", "one", "two"), "demo-rayshift-auth"), (("In", "one", "two"), None)]
+
+
+@pytest.mark.parametrize(("token", "secret"), [("live", "mine"), ("another", "two")])
+def test_live_is_still_scraped_with_its_token_by_an_upgrade_that_turns_auth_off(
+    helm: Helm, tmp_path: Path, token: str, secret: str
+) -> None:
+    found = monitors(helm, tmp_path, True, {"enabled": False, "existingSecret": "mine"}, two="live", mine=token)
+    assert found == [(("NotIn", "one", "two"), None), (("In", "one", "two"), secret)]
+
+
+@pytest.mark.parametrize(("auth", "secret"), [(True, "demo-rayshift-auth"), (False, None)])
+def test_any_other_upgrade_has_one_monitor(helm: Helm, tmp_path: Path, auth: bool, secret: str | None) -> None:
+    assert monitors(helm, tmp_path, auth, {"enabled": auth}) == [(secret,)]

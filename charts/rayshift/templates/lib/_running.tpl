@@ -4,15 +4,16 @@ objects take from the gated values must also fit the generations that run now, w
 */}}
 
 {{/*
-Sets $chart.running: `live` is its entry in the state, `serves`, `routes` and `tls` are of its Serve config, and `grpc` and
-`keepAlives` cover every generation that has had traffic. A tool whose `lookup` finds nothing sees none.
+Sets $chart.running: `generations` and `live` are the state's entries, `serves`, `routes` and `tls` are of live's Serve
+config, and `grpc` and `keepAlives` cover every generation that has had traffic. A tool whose `lookup` finds nothing sees none.
 The state may be damaged, which is for the cutover to report.
 */}}
 {{- define "rayshift.load.running" -}}
   {{- $running := dict "live" dict "grpc" false "keepAlives" list }}
   {{- $state := dict }}
   {{- if .root.Release.IsUpgrade }}{{ $state = include "rayshift.stored" (list . "state") | fromJson }}{{ end }}
-  {{- range $name, $generation := kindIs "map" $state.generations | ternary $state.generations dict }}
+  {{- $_ := set $running "generations" (kindIs "map" $state.generations | ternary $state.generations dict) }}
+  {{- range $name, $generation := $running.generations }}
     {{- if and (kindIs "map" $generation) (or $generation.liveSince $generation.exposed (eq $name (toString $state.live))) }}
       {{- $config := include "rayshift.lookup" (list $ "ConfigMap" $name) | fromJson | dig "data" "serve.json" "{}" | fromJson }}
       {{- if ($config.grpc_options).grpc_servicer_functions }}{{ $_ := set $running "grpc" true }}{{ end }}

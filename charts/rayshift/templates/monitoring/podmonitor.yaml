@@ -10,15 +10,57 @@
 {{- with include "rayshift.seconds" $duration }}{{ $_ := set $endpoint $key (printf "%ds" (ceil . | int)) }}{{ end }}
 {{- end }}
 {{- /* With auth off, Ray refuses a request that has any Authorization header. */}}
-{{- if $chart.values.auth.enabled }}
-{{- $_ := set $endpoint "authorization" (dict "type" "Bearer" "credentials" (dict "name" $chart.authSecret "key" "auth_token")) }}
+{{- $secret := $chart.values.auth.enabled | ternary $chart.authSecret "" }}
+{{- $own := dict "name" $chart.fullname "secret" $secret "selector" (include "rayshift.selector" (list $chart "rayshift/group") | fromJson) }}
+{{- $monitors := list $own }}
+
+{{- /*
+An upgrade that turns auth on or off may fail, and leave serving the generations that run now. They get a PodMonitor of
+their own, as the Prometheus Operator drops the whole of one whose Secret has gone.
+*/}}
+{{- $others := list }}
+{{- range $name, $generation := $chart.running.generations }}
+  {{- if and (kindIs "map" $generation) (kindIs "map" $generation.parts) $generation.parts }}
+    {{- if ne (hasKey $generation.parts "auth token") (not (empty $secret)) }}{{ $others = append $others $name }}{{ end }}
+  {{- end }}
 {{- end }}
+{{- if $others }}
+  {{- $earlier := dict "name" (print $chart.fullname "-earlier") "secret" "" "selector" (deepCopy $own.selector) }}
+  {{- if not $secret }}
+    {{- /* A generation's own Secret has its token, whatever the values now say of auth.existingSecret. */}}
+    {{- $_ := set $earlier "secret" (first $others) }}
+    {{- range $others }}
+      {{- if eq (toJson (get $chart.running.generations .)) (toJson $chart.running.live) }}{{ $_ = set $earlier "secret" . }}{{ end }}
+    {{- end }}
+    {{- /* Better the release's Secret, if it has that token: it stays, so the operator has nothing to complain of. */}}
+    {{- if $chart.values.rbac.create }}
+      {{- $tokens := list }}
+      {{- range list $earlier.secret $chart.authSecret }}
+        {{- $tokens = append $tokens (include "rayshift.lookup" (list $chart "Secret" .) | fromJson | dig "data" "auth_token" "") }}
+      {{- end }}
+      {{- if and (first $tokens) (eq (first $tokens) (last $tokens)) }}{{ $_ = set $earlier "secret" $chart.authSecret }}{{ end }}
+    {{- end }}
+  {{- end }}
+  {{- range $operator, $each := dict "NotIn" $own "In" $earlier }}
+    {{- $term := dict "key" "rayshift/generation" "operator" $operator "values" $others }}
+    {{- $_ := set $each.selector "matchExpressions" (append $each.selector.matchExpressions $term) }}
+  {{- end }}
+  {{- $monitors = append $monitors $earlier }}
+{{- end }}
+
+{{- range $monitors }}
+{{- $scraped := deepCopy $endpoint }}
+{{- with .secret }}
+{{- $_ := set $scraped "authorization" (dict "type" "Bearer" "credentials" (dict "name" . "key" "auth_token")) }}
+{{- end }}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  {{- include "rayshift.metadata" (list $chart $chart.fullname $monitor.labels) | nindent 2 }}
+  {{- include "rayshift.metadata" (list $chart .name $monitor.labels) | nindent 2 }}
 spec:
-  selector: {{ include "rayshift.selector" (list $chart "rayshift/group") }}
+  selector: {{ toJson .selector }}
   podMetricsEndpoints:
-    {{- include "rayshift.yaml" (list $endpoint) | nindent 4 }}
+    {{- include "rayshift.yaml" (list $scraped) | nindent 4 }}
+{{- end }}
 {{- end }}
