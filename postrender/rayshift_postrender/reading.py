@@ -31,6 +31,11 @@ _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 # Files that were joined each bring their own, at the start of a line.
 _BYTE_ORDER_MARK = re.compile("^\ufeff", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
+_PASTED = {
+    "\xa0": "There is a no-break space on or just before that line. Replace it with a plain space.",
+    "\t": "Indent with spaces, not tabs.",
+    "```": "Remove the Markdown fences around it.",
+}
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep, which no manifest is. Check that it is the right file"
 _NO_KEY, _MERGE = object(), object()
 
@@ -61,9 +66,16 @@ def split_documents(data: bytes, source: str) -> list[Document]:
         # The error's full text is left out, because it may quote a line of a Secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = " ".join(filter(None, (error.problem, error.context)))
-        raise InputError(f"{source}{line}: not valid YAML: {problem}. Check the indentation and quotes.") from None
+        raise InputError(f"{source}{line}: not valid YAML: {problem}. {_advice(text, error)}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{source}: not YAML: a control character at offset {error.position}. Remove it.") from None
+
+
+def _advice(text: str, error: yaml.MarkedYAMLError) -> str:
+    """Names what copying from a web page leaves behind. The parser may stumble only on the line after it."""
+    end = error.problem_mark.line + 1 if error.problem_mark else 0
+    near = "\n".join(text.split("\n", end)[max(end - 2, 0) : end])
+    return next((advice for mark, advice in _PASTED.items() if mark in near), "Check the indentation and quotes.")
 
 
 def read_file(path: Path) -> bytes:

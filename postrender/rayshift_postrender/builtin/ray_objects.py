@@ -1,5 +1,7 @@
 """The first step of `pipeline`, which replaces each RayService and RayCluster with the chart's objects.
 
+It does the same for a HelmRelease or an Application of KubeRay's chart, where `controllers` allows that.
+
 `kuberay` converts the object to values, and `helm` renders the chart with them.
 """
 
@@ -10,7 +12,7 @@ import re
 
 from rayshift_postrender import helm, kuberay
 from rayshift_postrender.errors import InputError
-from rayshift_postrender.kuberay import neighbours, wrappers
+from rayshift_postrender.kuberay import controllers, files, neighbours, wrappers
 from rayshift_postrender.manifests import Manifests
 from rayshift_postrender.objects import (
     HELM_FILENAME,
@@ -22,6 +24,7 @@ from rayshift_postrender.objects import (
     may_share_namespace,
     name_of,
     revision_variables,
+    section,
 )
 from rayshift_postrender.steps import step
 
@@ -35,23 +38,48 @@ _RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 def replace_ray_objects(manifests: Manifests) -> None:
     everything = list(manifests)
     for item in filter(kuberay.is_convertible, everything):
-        rendered = _render(item, everything, manifests)
-        _refuse_collisions(item, rendered, manifests)
-        manifests.replace(item, *rendered)
+        if owner := _owning_service(item, everything):
+            manifests.note(f"{describe(item)}: dropped, as the operator made it for {describe(owner)}.")
+            manifests.replace(item)
+            continue
+        written = copy.deepcopy(item)
+        annotations_of(written).pop(HELM_FILENAME, None)
+        _replace(item, kuberay.convert(written), _guess_release(item, everything), everything, manifests)
     for each in wrappers.releases(everything):
-        if each.is_ray_cluster:
+        item = each.document
+        if each.is_ray_cluster and not controllers.obstacle(each):
+            # Under Helm, the objects belong to the release that is being rendered.
+            is_own = _RELEASE_NAME.fullmatch(each.name) and not (helm.caller() or helm.is_plugin())
+            name = each.name if is_own else _guess_release(item, everything)
+            _replace(item, controllers.convert(each), name, everything, manifests)
+        elif each.is_ray_cluster or any(files.embedded(item)):
+            why = controllers.obstacle(each) if each.is_ray_cluster else "another chart renders it from the values"
             manifests.note(
-                f"{each.title}: left as it is, so it still needs KubeRay: its controller renders the chart. "
-                "Convert its values with `rayshift import`."
+                f"{describe(item)}: left as it is, so it still needs KubeRay: {why}. Convert it with `rayshift import`."
             )
 
 
-def _render(item: Object, everything: list[Object], manifests: Manifests) -> list[Object]:
-    options = manifests.options
-    release = options.release or _guess_release(item, everything)
-    written = copy.deepcopy(item)
-    filename = annotations_of(written).pop(HELM_FILENAME, None)
-    conversion = kuberay.convert(written)
+def _owning_service(item: Object, everything: list[Object]) -> Object | None:
+    """`kubectl get rayservice,raycluster` also lists the cluster that the operator made for the service."""
+    references = section(item, "metadata").get("ownerReferences")
+    owners = [section(each) for each in references] if isinstance(references, list) else []
+    names = [each.get("name") for each in owners if each.get("kind") == "RayService"]
+    services = (each for each in everything if each["kind"] == "RayService" and may_share_namespace(each, item))
+    return next((each for each in services if name_of(each) in names), None)
+
+
+def _replace(
+    item: Object, conversion: kuberay.Conversion, release: str, everything: list[Object], manifests: Manifests
+) -> None:
+    rendered = _render(item, conversion, manifests.options.release or release, everything, manifests)
+    _refuse_collisions(item, rendered, manifests)
+    manifests.replace(item, *rendered)
+
+
+def _render(
+    item: Object, conversion: kuberay.Conversion, release: str, everything: list[Object], manifests: Manifests
+) -> list[Object]:
+    options, filename = manifests.options, annotations_of(item).get(HELM_FILENAME)
     found = neighbours.check(conversion, everything, {"app.kubernetes.io/instance": release})
     for note in (*found.notes, *conversion.notes):
         manifests.note(f"{describe(item)}: {note}")

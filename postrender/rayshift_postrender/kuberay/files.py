@@ -20,8 +20,8 @@ def convert_file(data: bytes, source: str, name: str | None = None) -> Conversio
     if len(items) == 1 and is_chart_values(items[0]):
         return convert_values(items[0], name)
     releases = wrappers.releases(items)
-    embedded = [found for each in releases if not each.is_ray_cluster for found in _embedded(each.document)]
-    objects = [*filter(is_convertible, items), *{id(each): each for each in embedded}.values()]
+    inside = [found for each in releases if not each.is_ray_cluster for found in embedded(each.document)]
+    objects = [*filter(is_convertible, items), *{id(each): each for each in inside}.values()]
     chosen = _choose([*objects, *(each for each in releases if each.is_ray_cluster)], items, source, name)
     conversion = chosen.convert() if isinstance(chosen, Release) else convert(chosen)
     others = [item for item in items if item is not (chosen.document if isinstance(chosen, Release) else chosen)]
@@ -34,13 +34,13 @@ def convert_file(data: bytes, source: str, name: str | None = None) -> Conversio
     return dataclasses.replace(conversion, values=values, notes=[note, *found.notes, *conversion.notes])
 
 
-def _embedded(value: Any) -> Iterator[Json]:
+def embedded(value: Any) -> Iterator[Json]:
     """Yields the KubeRay objects in the values of a chart that renders whatever it is given."""
     if is_convertible(value) and "spec" in value:
         yield value
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _embedded(each)
+            yield from embedded(each)
 
 
 def _flattened(documents: list[Any]) -> Iterator[Any]:

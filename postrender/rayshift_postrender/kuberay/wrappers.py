@@ -16,7 +16,7 @@ from rayshift_postrender.errors import InputError
 from rayshift_postrender.kuberay.chart_values import convert_values, merge_values
 from rayshift_postrender.kuberay.conversion import Conversion
 from rayshift_postrender.kuberay.fields import Json, as_text
-from rayshift_postrender.objects import name_of, section
+from rayshift_postrender.objects import may_share_namespace, name_of, section
 from rayshift_postrender.reading import load_documents
 
 _THE_CHART = re.compile(r"(^|[-/])ray-?cluster(-[\d.]+\.tgz|:[\w.]+|/)?$")
@@ -94,9 +94,9 @@ def _flux(item: Json, documents: list[Json]) -> Iterator[Release]:
     spec = section(item, "spec")
     layers, targeted = [], []
     for path, source in _entries(spec, "valuesFrom", "spec."):
-        holders = [
-            each for each in documents if (each.get("kind"), name_of(each)) == (source.get("kind"), source.get("name"))
-        ]
+        wanted = (source.get("kind"), source.get("name"))
+        holders = [each for each in documents if (each.get("kind"), name_of(each)) == wanted]
+        holders = [each for each in holders if may_share_namespace(each, item)]
         data = section(next(iter(holders), {}), "data" if source.get("kind") == "ConfigMap" else "stringData")
         text = data.get(as_text(source.get("valuesKey")) or "values.yaml")
         if source.get("targetPath"):

@@ -56,6 +56,9 @@ def test_changing_an_aliased_value_changes_one_place():
         ("a: 1\nb: {{ .Values.x }}", "line 2: a key is"),
         ("a: .inf", "Quote it"),
         ("a: \x07", "control character"),
+        ("a:\xa0hunter2\nb: 1", "no-break space"),
+        ("a:\n\tb: hunter2", "line 2: .*not tabs"),
+        ("```yaml\na: hunter2\n```", "line 1: .*Markdown fences"),
         ("a: 1\n b: hunter2: x", "line 2: not valid YAML"),
     ],
 )

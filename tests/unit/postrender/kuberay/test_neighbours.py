@@ -84,8 +84,3 @@ def test_an_object_that_no_longer_works_as_it_did_is_named(kind, spec, note):
 )
 def test_an_object_that_works_as_before_gets_no_note(kind, spec):
     assert notes_on(kind, spec) == ""
-
-
-def test_the_post_renderer_says_that_a_helmrelease_still_needs_kuberay():
-    (note,) = post_rendered("flux-helmrelease.yaml").notes
-    assert note.startswith("HelmRelease/ray: left as it is, so it still needs KubeRay")
