@@ -19,7 +19,7 @@ from rayshift_hooks.conventions import (
     digest,
 )
 from rayshift_hooks.kube.release import encoded
-from rayshift_node.contract import AUTOSCALING_ENV
+from rayshift_node.contract import AUTOSCALING_ENV, REDIS_ADDRESS_ENV
 
 RELEASE = "demo"
 GPU = "nvidia.com/gpu"
@@ -90,6 +90,7 @@ class Values:
     # Further variables of the hook pods, and a container that a webhook adds to them.
     hook_env: dict = field(default_factory=dict)
     sidecar: str = ""
+    redis: bool = False
     hooks_account: str = "hooks"
 
     @property
@@ -143,6 +144,7 @@ def hook_job(values, command, revision):
         "RAYSHIFT_NAME": values.fullname,
         "RAYSHIFT_DIGEST": settings(values)["digest"],
         "RAYSHIFT_REVISION": str(revision),
+        **({"RAYSHIFT_KEYS": f"*{values.fullname}-*"} if command == "uninstall" else {}),
         **values.hook_env,
     }
     container = {"name": "hook", "args": [command], "env": [{"name": key, "value": env[key]} for key in env]}
@@ -252,6 +254,8 @@ def _ray_pod(values, group):
         container["resources"]["limits"][GPU] = "1"
     if values.limits and group == HEAD:
         container["env"] = [{"name": AUTOSCALING_ENV, "value": "1"}]
+    if values.redis and group == HEAD:
+        container.setdefault("env", []).append({"name": REDIS_ADDRESS_ENV, "value": "redis:6379"})
     if values.password:
         container["envFrom"] = [{"secretRef": {"name": f"{values.fullname}-password"}}]
     if values.claim:

@@ -50,14 +50,21 @@ class Helm:
         return self._begin(*self._history[revision - 1], ["rollback"], wait, timeout)
 
     def test(self):
+        return self._alone("test")
+
+    def _alone(self, command):
         action, (values, rendered) = Action(len(self._history)), self._history[-1]
 
         def work():
-            action.ok = self._hook(action, chart.hook_job(values, "test", rendered), self._scheduler.now + 300)
+            action.ok = self._hook(action, chart.hook_job(values, command, rendered), self._scheduler.now + 300)
             self._api.delete("Job", action.job)
 
         self._scheduler.spawn("helm", "helm", work)
         return self.finish(action)
+
+    def pre_delete(self):
+        """The hook of a release with Redis, which Helm runs before `uninstall`."""
+        return self._alone("uninstall")
 
     def uninstall(self):
         self._apply([])

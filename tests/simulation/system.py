@@ -129,5 +129,5 @@ class Simulation:
             if name and call.kind == "Service" and call.name == name_of(service):
                 assert name in self.ray.proven, f"{call} selects {name}, which has never served"
                 assert name in self.generations, f"{call} selects {name}, which is gone"
-            if name and call.verb == "delete":
+            if name and call.verb == "delete" and call.command != "uninstall":
                 assert call.name != deployment_name(name, HEAD), f"{call} while {name_of(service)} selects it"

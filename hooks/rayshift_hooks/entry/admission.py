@@ -13,8 +13,8 @@ from rayshift_hooks.kube.release import Release
 
 def admit(release: Release, call: Invocation) -> None:
     command = call.arguments[0]
-    if command == "retire":
-        return  # nothing waits for it, and the old generation must go
+    if command in ("retire", "uninstall"):
+        return  # the generation must go, and a refusal would only keep it
     release.report.subject = {"apiVersion": "v1", "kind": "Pod", "name": call.pod}
     try:
         # A rollback does what it can with the rights that are left.

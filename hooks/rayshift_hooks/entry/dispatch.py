@@ -10,6 +10,7 @@ from rayshift_hooks.entry.own_job import OwnJob
 from rayshift_hooks.entry.preflight import preflight
 from rayshift_hooks.entry.repair_job import repair_alone
 from rayshift_hooks.entry.unblock.program import unblock
+from rayshift_hooks.entry.uninstall import uninstall
 from rayshift_hooks.errors import VERDICT_EXIT_CODE, ApiError, Failure, Unwanted
 from rayshift_hooks.kube.release import Release, owner_reference
 from rayshift_hooks.model import settings
@@ -58,4 +59,5 @@ _PROGRAMS = {
     "repair": repair_alone,
     "retire": _retire,
     "test": _test,
+    "uninstall": uninstall,
 }

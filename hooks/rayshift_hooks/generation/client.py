@@ -8,9 +8,9 @@ from rayshift_hooks.extensions import Target
 from rayshift_hooks.generation import gcs_storage
 from rayshift_hooks.generation.agent_http import host_and_port
 from rayshift_hooks.generation.agents import GenerationAgents
-from rayshift_hooks.generation.objects import GenerationObjects, kept_manifests
+from rayshift_hooks.generation.objects import GenerationObjects, kept_head
 from rayshift_hooks.generation.ray_api import RayApi
-from rayshift_hooks.generation.workloads import WORKLOAD_KINDS, Workloads, view
+from rayshift_hooks.generation.workloads import Workloads
 from rayshift_hooks.kube.release import Release, texts
 from rayshift_hooks.model.observation import Observation, address, has_ended, head_of, staying
 from rayshift_hooks.model.steps import Wait
@@ -93,9 +93,7 @@ class GenerationClient:
         secret = self._release.get("Secret", self.name)
         if namespace := texts(secret).get(STORAGE_KEY):
             await self._stop(self._labels)  # or the GCS would write its keys again
-            workloads = [view(item) for item in kept_manifests(secret) if item["kind"] in WORKLOAD_KINDS]
-            head = next(each for each in workloads if each.group == HEAD)
-            gcs_storage.remove(self._release, head.pod_spec, namespace)
+            gcs_storage.remove(self._release, kept_head(secret), namespace)
         self.agents.order({"retired": True})
         self.objects.delete()
 

@@ -40,14 +40,16 @@ def check(release: Release, head: Json) -> None:
         release.report.warning(f"{error} If the head cannot reach it either, it will not start.")
 
 
-def remove(release: Release, head: Json, namespace: str) -> None:
-    """Ray's keys are RAY<namespace>@<table>, and before 2.38 one hash named as the namespace."""
+def remove(release: Release, head: Json, namespace: str) -> bool:
+    """Returns whether it did. Ray's keys are RAY<namespace>@<table>, and before 2.38 one hash named <namespace>."""
     try:
         with _connected(release, head) as client:
             for key in [namespace, *client.scan_iter(f"RAY{namespace}@*", count=1000)]:
                 client.unlink(key)
     except _Unreachable as error:
         release.report.warning(f"{error} Delete the keys that match *{namespace}* by hand.")
+        return False
+    return True
 
 
 @contextlib.contextmanager

@@ -16,13 +16,14 @@ from rayshift_hooks.conventions import (
     AUTH_KEY,
     GENERATION,
     GROUP,
+    HEAD,
     STORAGE_KEY,
     Json,
     is_going,
     label_of,
     name_of,
 )
-from rayshift_hooks.generation.workloads import WORKLOAD_KINDS, with_size
+from rayshift_hooks.generation.workloads import WORKLOAD_KINDS, view, with_size
 from rayshift_hooks.kube.release import Release, encoded, owner_reference
 from rayshift_hooks.model.records import GateRecord
 from rayshift_hooks.model.state import Generation
@@ -114,3 +115,9 @@ def kept_manifests(secret: Json | None) -> list[Json]:
     """The head's Service and the workloads, as the generation's Secret keeps them."""
     packed = ((secret or {}).get("data") or {}).get(_MANIFESTS_KEY)
     return json.loads(gzip.decompress(base64.b64decode(packed))) if packed else []
+
+
+def kept_head(secret: Json | None) -> Json:
+    """The head's pod spec, as the generation's Secret keeps it."""
+    workloads = [view(item) for item in kept_manifests(secret) if item["kind"] in WORKLOAD_KINDS]
+    return next(each.pod_spec for each in workloads if each.group == HEAD)
