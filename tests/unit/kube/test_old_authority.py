@@ -85,7 +85,7 @@ def test_the_autoscaler_takes_an_old_authority_and_no_other(
 def test_the_hooks_take_an_old_authority_and_no_other(
     port: int, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(Api, "retry", False)
+    monkeypatch.setattr(Api, "retry", Api.retry.new(total=0))
     configuration = client.Configuration(host=f"https://127.0.0.1:{port}", ssl_ca_cert=str(tmp_path / "ca.crt"))
     configuration.proxy = None
     assert Api(client.ApiClient(configuration), "ml").get("Pod", "any") == {}
