@@ -187,6 +187,7 @@ def test_a_walk_back_that_is_frozen_past_its_time_still_goes_in_steps(empty):
     empty.run_until(lambda: "walking back" in upgrade.log)
     fault = empty.inject(empty.stall(70), nth=1, verb="patch", kind="Deployment")
     assert (empty.helm.finish(upgrade).ok, fault.fired, min(seen), empty.serving()) == (False, 1, 3, {"v1"})
+    assert "at once" not in upgrade.log
 
 
 def test_a_walk_back_that_is_stuck_gives_live_the_traffic_at_once(empty):
