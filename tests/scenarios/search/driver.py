@@ -7,6 +7,7 @@ import argparse
 import functools
 import gc
 import multiprocessing
+import signal
 import time
 import traceback
 from typing import NamedTuple
@@ -70,7 +71,7 @@ def main(arguments: list[str]) -> int:
     work = functools.partial(outcome_of, lengths=tuple(given.lengths), fleet=given.fleet)
     outcomes: list[Outcome] = []
     mention_at = time.monotonic() + _PROGRESS_SECONDS
-    with multiprocessing.Pool(given.jobs, gc.set_threshold, _GC_THRESHOLDS) as pool:
+    with multiprocessing.Pool(given.jobs, _prepare_process) as pool:
         try:
             for outcome in pool.imap(work, seeds, _CHUNK):
                 outcomes.append(outcome)
@@ -80,9 +81,15 @@ def main(arguments: list[str]) -> int:
                     mention_at = time.monotonic() + _PROGRESS_SECONDS
                     print(f"{_summary(outcomes)}; {_rest(seeds, len(outcomes))}", flush=True)
         except KeyboardInterrupt:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
             print(f"interrupted; {_rest(seeds, len(outcomes))}")
     print_totals(outcomes)
     return int(len(outcomes) < len(seeds) or any(each.failure for each in outcomes))
+
+
+def _prepare_process() -> None:
+    gc.set_threshold(*_GC_THRESHOLDS)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the pool hangs if one dies while it holds the queue's lock
 
 
 def _rest(seeds: range, done: int) -> str:
