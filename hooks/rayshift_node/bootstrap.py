@@ -1,7 +1,7 @@
-"""The entry point of `node.pyz`. It starts the agent, the pod's preStop hook, or the agent's `ray start`.
+"""The entry point of `node.pyz`. It starts the agent, the pod's preStop hook, `ray start`, or Ray's dashboard.
 
-The pod's spec runs the first two, and the agent runs the third. Each imports its code only when it is chosen. This
-module must also load on Python 3.7, so that it can tell the user that the image's Python is too old.
+The pod's spec runs the first two, the agent the third, and Ray the last. Each imports its code only when it is chosen.
+This module must also load on Python 3.7, so that it can tell the user that the image's Python is too old.
 """
 
 import os
@@ -28,6 +28,12 @@ def main() -> None:
 
         del sys.argv[1]
         ray_start.main()
+        return
+    if sys.argv[1:2] == ["dashboard"]:
+        from rayshift_node.ray_patches import other_heads_jobs
+
+        del sys.argv[:2]
+        other_heads_jobs.run_dashboard(sys.argv[0])
         return
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     from rayshift_node.agent import main as agent

@@ -18,6 +18,8 @@ AGENT_PORT = 8266
 # has a header of its own.
 RELAY_PATH = "/serve"
 RELAY_HEADER = "X-Rayshift-Token"
+# A head answers with a list of `JobCopy`, in which a job that has not ended has failed. Ask just before it goes.
+JOBS_PATH = "/jobs"
 
 CODE_PATH = "/rayshift/code/node.pyz"
 FILES_DIR = "/rayshift/files"
@@ -29,6 +31,8 @@ KUBE_DIR = "/rayshift/kube"
 
 SPEC_ENV = "RAYSHIFT_SPEC"
 HEAD_ENV = "RAYSHIFT_HEAD"
+# The headless Service that lists the heads of all generations. The chart sets it.
+HEADS_ENV = "RAYSHIFT_HEADS"
 TOKEN_ENV = "RAYSHIFT_AGENT_TOKEN"
 AUTOSCALING_ENV = "RAYSHIFT_AUTOSCALING"
 # Seconds for which a balancer may still send requests to a pod that has left the Service.
@@ -111,6 +115,15 @@ class AgentStatus(_FirstAgentStatus, total=False):
     patches: dict[str, bool]
 
 
+class JobCopy(TypedDict):
+    """What is kept of a Ray job when its head has gone."""
+
+    # As Ray's Jobs API gives it, with a final status.
+    record: dict[str, Any]
+    # The end of its log. None only until that has been read.
+    logs: str | None
+
+
 class Orders(TypedDict, total=False):
     """The body of `PUT /orders`. An agent leaves alone what is not named, and ignores a key that it does not know."""
 
@@ -124,6 +137,8 @@ class Orders(TypedDict, total=False):
     serve: dict[str, Any]
     # A config for Ray's autoscaler, to replace the head's.
     autoscaling: dict[str, Any]
+    # Another generation's jobs, for the head to answer for from now on.
+    jobs: list[JobCopy]
 
 
 class GroupScaling(TypedDict):

@@ -12,7 +12,7 @@ import sys
 
 from rayshift_node.common import variables
 from rayshift_node.contract import REDIS_PASSWORD_ENV
-from rayshift_node.ray_patches import command_line, redis_password
+from rayshift_node.ray_patches import command_line, other_heads_jobs, redis_password
 
 
 def main() -> None:
@@ -31,4 +31,6 @@ def main() -> None:
         if not redis_password.apply(password):
             sys.exit("this Ray would show the Redis password in command lines. Use a Ray that rayshift is tested with.")
         sys.argv.append(f"--redis-password={password}")
+    if "--head" in sys.argv:
+        other_heads_jobs.apply()
     run_ray()

@@ -16,7 +16,12 @@ def test_the_template_never_runs_and_starts_the_agent(helm: Helm) -> None:
         assert manifests.deployment(group)["spec"]["replicas"] == 0
         assert (ray["name"], ray["command"], ray.get("args")) == ("ray", ["python3", "/rayshift/code/node.pyz"], None)
         assert {port["name"]: port["containerPort"] for port in ray["ports"]} == ports
-        assert list(manifests.env(group)) == ["RAYSHIFT_POD_IP", "RAYSHIFT_POD_IPS", "RAYSHIFT_POD_NAME"]
+        assert list(manifests.env(group)) == [
+            "RAYSHIFT_POD_IP",
+            "RAYSHIFT_POD_IPS",
+            "RAYSHIFT_POD_NAME",
+            "RAYSHIFT_HEADS",
+        ]
         assert ray["readinessProbe"]["httpGet"] == {"path": "/ready", "port": "agent"}
         assert ray["livenessProbe"]["httpGet"] == {"path": "/live", "port": "agent"}
         mounts = {mount["mountPath"]: by_name(pod["volumes"])[mount["name"]] for mount in ray["volumeMounts"]}
@@ -88,7 +93,7 @@ def test_a_group_merges_over_common_and_leaks_into_no_other(helm: Helm) -> None:
           c: {env: null, sidecars: null}
     """)
     pod, ray = manifests.pod("a"), manifests.ray("a")
-    assert ray["env"][3:] == [{"name": "A", "value": "a"}, {"name": "B", "value": ""}, {"name": "C", "value": "c"}]
+    assert ray["env"][4:] == [{"name": "A", "value": "a"}, {"name": "B", "value": ""}, {"name": "C", "value": "c"}]
     assert [source["secretRef"]["name"] for source in ray["envFrom"]] == ["one", "two"]
     assert pod["nodeSelector"] == {"pool": "gpu"}
     assert "priorityClassName" not in pod
@@ -100,7 +105,7 @@ def test_a_group_merges_over_common_and_leaks_into_no_other(helm: Helm) -> None:
     assert manifests.pod("b")["nodeSelector"] == {"pool": "cpu", "zone": "a"}
     assert manifests.ray("b")["env"] == manifests.ray("head")["env"]
     assert manifests.start_params("b") == manifests.start_params("head")
-    assert list(manifests.env("c")) == ["RAYSHIFT_POD_IP", "RAYSHIFT_POD_IPS", "RAYSHIFT_POD_NAME"]
+    assert list(manifests.env("c")) == ["RAYSHIFT_POD_IP", "RAYSHIFT_POD_IPS", "RAYSHIFT_POD_NAME", "RAYSHIFT_HEADS"]
     assert len(manifests.pod("c")["containers"]) == 1
 
 

@@ -83,3 +83,13 @@ def test_the_notes_name_what_the_release_has(helm: Helm, tmp_path: Path) -> None
     assert "port-forward service/demo-rayshift-head 8265:8265" in notes["text"]
     assert "get secret demo-rayshift-auth" in notes["text"]
     assert "logs -f job/demo-rayshift-cutover-1" in notes["text"]
+
+
+def test_a_head_finds_the_others_through_a_service_that_istio_ignores(helm: Helm) -> None:
+    manifests = helm.render()
+    variables = {each["name"]: each.get("value") for each in manifests.pod("head")["containers"][0]["env"]}
+    service = manifests.get("Service", variables["RAYSHIFT_HEADS"])
+    assert service["spec"]["selector"] == {"rayshift/cluster": "demo-rayshift", "rayshift/group": "head"}
+    assert (service["spec"]["clusterIP"], service["spec"]["publishNotReadyAddresses"]) == ("None", True)
+    assert service["metadata"]["annotations"]["networking.istio.io/exportTo"] == "~"
+    assert "rayshift/service" not in service["metadata"]["labels"]  # or the cutover would set its selector

@@ -65,3 +65,12 @@ def test_serve_stops_the_replicas_before_their_pods_go(empty, head, strategy):
     assert empty.helm.upgrade(image="v2", **laptop.fleet(strategy=strategy)).ok
     empty.settle()
     assert (head.has_shut_down, cut, empty.generations) == (True, [], {empty.live})
+
+
+@pytest.mark.parametrize("strategy", ["blueGreen", "rolling", "recreate"])
+def test_the_records_of_jobs_follow_the_head_service(empty, head, strategy):
+    head.jobs = ["SUCCEEDED"]
+    for image in ("v2", "v3"):
+        assert empty.helm.upgrade(image=image, **laptop.fleet(strategy=strategy, keepPrevious=0)).ok
+        empty.run_for(60)
+    assert [each["record"]["submission_id"] for each in empty.ray.head(empty.live).job_copies] == ["job-0"]

@@ -37,6 +37,7 @@ class Node:
     connections: int = 0
     sessions: int = 0
     jobs: list = field(default_factory=list)
+    job_copies: list = field(default_factory=list)
     silent: bool = False
     dashboard_down: bool = False
     # Deployment name to the replicas that traffic has made the autoscaler want.
@@ -122,6 +123,9 @@ class Ray:
             return None
         if path == "/status":
             return self._status(node)
+        if path == "/jobs":
+            own = [{"record": {"submission_id": f"job-{number}"}, "logs": ""} for number in range(len(node.jobs))]
+            return [*own, *node.job_copies]
         if node.dashboard_down:
             return None
         if path.startswith("/ray/api/v0/nodes"):
@@ -141,6 +145,7 @@ class Ray:
         if (node := self._reach(address, token)) is None:
             return False
         node.shedding = orders.get("shed", node.shedding)
+        node.job_copies = [*node.job_copies, *orders.get("jobs", [])]
         node.retired |= orders.get("retired", False)
         node.autoscaling = orders.get("autoscaling", node.autoscaling)
         if "serve" in orders and node.config:

@@ -23,6 +23,7 @@ from rayshift_hooks.rollout.waiting import Limit
 from rayshift_hooks.traffic import Router, routes_of
 from rayshift_hooks.traffic.balancers import read_overlap
 from rayshift_hooks.traffic.combined import Routers
+from rayshift_node.contract import JobCopy
 
 if TYPE_CHECKING:
     from rayshift_hooks.rollout.candidate import Candidate
@@ -65,6 +66,8 @@ class Rollout:
         self.was_accepted = False
         # Whether the candidate gets its traffic in steps.
         self.is_gradual = False
+        # The Ray jobs of a head that stopped before the candidate's began. A crash loses them, and fails nothing.
+        self.job_copies: list[JobCopy] = []
         self._asked_requester_at = 0.0
         self._clients: dict[str, GenerationClient] = {}
 

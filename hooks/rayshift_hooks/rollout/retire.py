@@ -11,13 +11,15 @@ from rayshift_hooks.model import transitions
 from rayshift_hooks.model.observation import has_ended, head_of
 from rayshift_hooks.model.state import Generation, Role
 from rayshift_hooks.model.steps import Wait
-from rayshift_hooks.rollout import users_work
+from rayshift_hooks.rollout import job_records, users_work
 from rayshift_hooks.traffic import Router
 
 _POLL_SECONDS = 1
 # A load balancer that lags still sends a request now and then.
 _QUIET_SECONDS = 5
 _HANG_UP_SECONDS = 2
+# For a live head that is being replaced.
+_HEAD_AWAY_SECONDS = 120
 
 
 class Retirement:
@@ -39,6 +41,7 @@ class Retirement:
             return
         if generation.has_had_traffic:
             await self.drain(generation)
+            await self.pass_on_jobs()
             await users_work.stop_replicas(self.release, self.cluster)
         await self.delete()
 
@@ -78,6 +81,16 @@ class Retirement:
                     self.cluster.agents.order({"hangUp": True})  # WebSockets get a close frame
                     await Wait(_HANG_UP_SECONDS)
                     return
+            await Wait(_POLL_SECONDS)
+
+    async def pass_on_jobs(self) -> None:
+        copies, deadline = job_records.read(self.cluster), self.release.clock.time() + _HEAD_AWAY_SECONDS
+        while copies and (live := self.store.read().live):
+            if job_records.give(GenerationClient(self.release, live.name), copies):
+                return
+            if self.release.clock.time() >= deadline:
+                job_records.mention_loss(self.release, copies)
+                return
             await Wait(_POLL_SECONDS)
 
     async def delete(self) -> None:

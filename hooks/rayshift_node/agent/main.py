@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 
 from rayshift_node import contract
 from rayshift_node.agent import ray_settings, ray_support, system
+from rayshift_node.agent.head import ray_jobs
 from rayshift_node.agent.head.rejoin_queue import RejoinQueue
 from rayshift_node.agent.head.serve_config_writer import ServeConfigWriter
 from rayshift_node.agent.head.serve_view import ServeView
@@ -28,12 +29,13 @@ from rayshift_node.agent.ray_support import RefusedError
 from rayshift_node.agent.server import Server
 from rayshift_node.agent.worker.head_client import accepts_connections, is_joinable, report_to_head
 from rayshift_node.agent.worker.membership import Membership
-from rayshift_node.common import autoscaler_config, shared_counters, variables
+from rayshift_node.common import autoscaler_config, job_copies, shared_counters, variables
 from rayshift_node.common.local_ray import Answer, LocalRay
 from rayshift_node.common.patch_reports import PatchReports
-from rayshift_node.contract import AgentStatus, NodeSpec, Orders
+from rayshift_node.contract import AgentStatus, JobCopy, NodeSpec, Orders
 
 if TYPE_CHECKING:
+    import socket
     from collections.abc import Callable
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,8 @@ _QUIET_SECONDS = 3
 # The time for three probes to fail, and for kube-proxy to follow.
 _UNREADY_SECONDS = 6
 _HANG_UP_SECONDS = 3
+# Time for a readiness probe, which comes every second, to take the warning to an Event.
+_WARNING_SECONDS = 1.5
 _LONGEST_CHECK_SECONDS = 3600
 
 
@@ -68,6 +72,8 @@ class Agent:
             )
         self._health = Health(spec, self._ray, self._counters, lambda: self._writer is None or self._writer.has_served)
         self._retired = False
+        self._copying = threading.Lock()
+        self.warning = ""
 
     def run(self, flags: list[str], token: str) -> int:
         if contract.AUTOSCALING_ENV in os.environ:
@@ -100,7 +106,10 @@ class Agent:
                 log.error("`ray start` exited with code %s", code)
                 return code or 1
             time.sleep(0.2)
+        self.warning = ray_jobs.name_running(self._ray) if self._spec.head else ""
+        heard_at = time.monotonic() + _WARNING_SECONDS * bool(self.warning)
         self._leave(ray, membership)
+        time.sleep(max(heard_at - time.monotonic(), 0))
         return 0
 
     def _wait_for_head(self, membership: Membership) -> None:
@@ -176,6 +185,9 @@ class Agent:
             self._writer.order(orders["serve"])
         if "autoscaling" in orders:
             autoscaler_config.write(orders["autoscaling"])
+        if "jobs" in orders:
+            with self._copying:
+                job_copies.add(orders["jobs"])
         if orders.get("hangUp"):
             self._counters[shared_counters.HANG_UP] = 1
         if orders.get("retired"):
@@ -188,6 +200,12 @@ class Agent:
 
     def ask_ray(self, path: str) -> Answer:
         return self._ray.dashboard(path)
+
+    def stream_from_ray(self, method: str, path: str, headers: dict[str, str]) -> socket.socket:
+        return self._ray.dashboard_stream(method, path, headers)
+
+    def job_copies(self) -> list[JobCopy]:
+        return ray_jobs.copies(self._ray)
 
     def ask_serve(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Answer:
         return self._ray.proxy(method, path, headers, body, timeout=_LONGEST_CHECK_SECONDS)

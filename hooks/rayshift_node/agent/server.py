@@ -2,11 +2,13 @@
 
 The kubelet's probes are open to all. Everything else needs the generation's token: the hooks' status requests and
 orders, their reads of Ray's dashboard, the checks that they relay to Serve, and the workers' reports to their head.
+Another head's request about a Ray job is signed instead: see `common.job_relay`.
 This module only checks and routes a request. `main.Agent` answers it.
 """
 
 from __future__ import annotations
 
+import contextlib
 import hmac
 import json
 import socket
@@ -15,17 +17,26 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, Protocol
 
 from rayshift_node.agent.messages import REPORT_PATH, HeadAnswer, WorkerReport
+from rayshift_node.common import job_relay
 from rayshift_node.common.local_ray import Answer
-from rayshift_node.contract import RELAY_HEADER, RELAY_PATH, AgentStatus, Orders
+from rayshift_node.contract import JOBS_PATH, RELAY_HEADER, RELAY_PATH, AgentStatus, JobCopy, Orders
 
 _LARGEST_BODY = 8 << 20
 _NOT_PASSED_ON = (RELAY_HEADER.lower(), "connection", "content-length", "transfer-encoding")
+_WEBSOCKET_HEADERS = ("Connection", "Upgrade", "Sec-WebSocket-Key", "Sec-WebSocket-Version")
+# The kubelet does not follow a redirect to another host. It passes the probe, and puts the body in a Warning Event.
+_TO_AN_EVENT = [("Location", "http://rayshift.invalid/")]
 
 
 class Node(Protocol):
     """What the server needs of the agent."""
 
+    # What users should be told in an Event, or empty.
+    warning: str
+
     def probe(self, name: str) -> bool: ...
+    def job_copies(self) -> list[JobCopy]: ...
+    def stream_from_ray(self, method: str, path: str, headers: dict[str, str]) -> socket.socket: ...
     def status(self) -> AgentStatus: ...
     def apply_orders(self, orders: Orders) -> None: ...
     def answer_worker(self, worker: WorkerReport) -> HeadAnswer: ...
@@ -55,14 +66,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         node = self.server.node
-        if self.path.startswith(f"{RELAY_PATH}/"):
+        if self.path.startswith(f"{RELAY_PATH}/") or job_relay.HEADER in self.headers:
             self._relay()
         elif self.path in ("/ready", "/live", "/joinable"):
-            self._answer(200 if node.probe(self.path[1:]) else 503)
+            self._probe()
         elif not self._authorized():
             self._answer(401)
         elif self.path == "/status":
             self._answer(200, json.dumps(node.status()).encode())
+        elif self.path == JOBS_PATH:
+            self._answer(200, json.dumps(node.job_copies()).encode())
         elif self.path.startswith("/ray/"):
             answer = node.ask_ray(self.path[len("/ray") :])
             self._answer(answer.status if answer.status > 0 else 502, answer.body)
@@ -87,9 +100,32 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Probes come every second."""
 
+    def _probe(self) -> None:
+        node = self.server.node
+        if not node.probe(self.path[1:]):
+            self._answer(503)  # even with a warning, as the redirect would make the pod Ready
+        elif self.path == "/ready" and self.headers.get("User-Agent", "").startswith("kube-probe/") and node.warning:
+            self._answer(302, node.warning.encode(), _TO_AN_EVENT)
+        else:
+            self._answer(200)
+
+    def _relay_job(self) -> None:
+        """Copies the dashboard's answer as it comes, since a job's log may be large, or have no end yet."""
+        signature = job_relay.signature(self.command, self.path)
+        if not (job_relay.PATH.fullmatch(self.path) and self._has(job_relay.HEADER, signature)):
+            self._answer(401)
+            return
+        names = (job_relay.HEADER, *(_WEBSOCKET_HEADERS if "Upgrade" in self.headers else ()))
+        headers = {name: self.headers.get(name, "") for name in names}
+        with contextlib.suppress(OSError), self.server.node.stream_from_ray(self.command, self.path, headers) as stream:
+            while chunk := stream.recv(1 << 16):
+                self.wfile.write(chunk)
+
     def _relay(self) -> None:
         length = self.headers.get("Content-Length", "0")
-        if not self._has(RELAY_HEADER, self.server.token):
+        if job_relay.HEADER in self.headers:
+            self._relay_job()
+        elif not self._has(RELAY_HEADER, self.server.token):
             self._answer(401)
         elif not self.path.startswith(f"{RELAY_PATH}/") or not length.isdigit() or int(length) > _LARGEST_BODY:
             self._answer(400)

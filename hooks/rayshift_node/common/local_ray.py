@@ -47,6 +47,15 @@ class LocalRay:
         headers = {**self._auth, "Content-Type": "application/json", "User-Agent": "rayshift"}
         return ask(connection, method, path, headers, body)
 
+    def dashboard_stream(self, method: str, path: str, headers: dict[str, str]) -> socket.socket:
+        """Sends a request with no body, and leaves the answer's bytes to the caller. It may be a WebSocket."""
+        connection = http.client.HTTPConnection(self._loopback, self._spec.dashboard_port)
+        connection.request(
+            method, path, None, {"Connection": "close", **headers, **self._auth, "User-Agent": "rayshift"}
+        )
+        stream: socket.socket = connection.sock
+        return stream
+
     def proxy(self, method: str, path: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Answer:
         address = (self._loopback, self._spec.serve_port)
         connection = http.client.HTTPConnection(*address, timeout=timeout)

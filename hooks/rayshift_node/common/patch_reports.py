@@ -24,6 +24,7 @@ class Patch(enum.Enum):
     REDIS_PASSWORD = "redisPassword"
     GRPC_CONNECTION_AGE = "grpcConnectionAge"
     LEGACY_FIELD_WARNINGS = "legacyFieldWarnings"
+    OTHER_HEADS_JOBS = "otherHeadsJobs"
 
 
 _WITHOUT_IT = {
@@ -32,6 +33,7 @@ _WITHOUT_IT = {
     Patch.REDIS_PASSWORD: "the Redis password cannot be kept out of the command lines of Ray's processes",
     Patch.GRPC_CONNECTION_AGE: "gRPC clients may stay on this pod until it is deleted, and then see errors",
     Patch.LEGACY_FIELD_WARNINGS: "the autoscaler's log may fill with harmless warnings about legacy fields",
+    Patch.OTHER_HEADS_JOBS: "this head answers 404 for a Ray job that was submitted before an upgrade",
 }
 _INDEX = {patch: index for index, patch in enumerate(Patch, shared_counters.FIRST_PATCH)}
 _NOT_TRIED, _TOOK_HOLD, _FAILED = range(3)

@@ -68,6 +68,8 @@ def test_every_module_imports_from_the_packed_agent(tmp_path: Path) -> None:
     (tmp_path / "ray/autoscaler").mkdir(parents=True)
     (tmp_path / "ray/autoscaler/tags.py").touch()
     (tmp_path / "ray/autoscaler/node_provider.py").write_text("class NodeProvider: pass")
+    for name in ("aiohttp", "yarl"):  # Ray's dashboard needs them too
+        (tmp_path / f"{name}.py").write_text("from unittest.mock import Mock\nweb = URL = Mock()")
     files = [name for name in pack.applications()["node.pyz"] if name.startswith("rayshift_node/")]
     modules = [name.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for name in files]
     code = f"import sys; sys.path[:0] = ['node.pyz', '.']; import {', '.join(modules)}"

@@ -39,6 +39,7 @@ spec:
         - {name: RAYSHIFT_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
         - {name: RAYSHIFT_POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
         - {name: RAYSHIFT_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: RAYSHIFT_HEADS, value: {{ print $chart.fullname "-heads" | toJson }}}
       ports:
         - {name: serve, containerPort: 8000}
         - {name: grpc, containerPort: 9000}

@@ -10,12 +10,15 @@ from rayshift_hooks.model.state import Generation, State
 from rayshift_hooks.model.steps import Wait
 from rayshift_hooks.plan import autoscaling
 from rayshift_hooks.plan.overlap import Overlap
-from rayshift_hooks.rollout import pulling, starting, users_work
+from rayshift_hooks.rollout import job_records, pulling, starting, switching, users_work
 from rayshift_hooks.rollout.candidate import Candidate
 from rayshift_hooks.rollout.context import Rollout
 from rayshift_hooks.rollout.strategies.protocol import GpuNeed, Strategy
 from rayshift_hooks.rollout.waiting import POLL_SECONDS
 from rayshift_node.contract import AUTOSCALING_FILE
+
+# `ray job submit` asks for the result when the job's log has ended, a second or two after the job.
+_RESULT_SECONDS = 5
 
 
 class Recreate(Strategy):
@@ -36,10 +39,25 @@ class Recreate(Strategy):
         candidate = await starting.enlist(run)
         if live := run.store.read().live:
             await pulling.pull(run, candidate.name, run.cluster(live).pods())
-            await users_work.wait_for_jobs(run, live)
+            await _finish_jobs(run, live)
             await _stop(run, live)
         starting.create(run, candidate)
         return candidate
+
+    async def commit(self, run: Rollout) -> None:
+        if not job_records.give(run.candidate.cluster, run.job_copies):
+            job_records.mention_loss(run.release, run.job_copies)
+        await switching.promote(run)
+
+
+async def _finish_jobs(run: Rollout, live: Generation) -> None:
+    await users_work.wait_for_jobs(run, live)
+    run.job_copies = job_records.read(run.cluster(live))
+    if any(run.now() - (each["record"].get("end_time") or 0) / 1000 < _RESULT_SECONDS for each in run.job_copies):
+        await Wait(_RESULT_SECONDS)
+        if run.cluster(live).running_jobs():  # submitted meanwhile
+            await users_work.wait_for_jobs(run, live)
+        run.job_copies = job_records.read(run.cluster(live))
 
 
 async def _stop(run: Rollout, live: Generation) -> None:
