@@ -45,7 +45,11 @@ FLEETS = {
         grows=True,
     ),
     "balanced": Fleet(replace(FIRST, pace={"overlap": 2}), balanced=True),
-    "balanced and rolling": Fleet(replace(_ROLLING, pace={"strategy": "rolling", "overlap": 2}), 4, balanced=True),
+    # A sound upgrade must succeed, so it must fit. This roll takes 21 s, and up to 34 s with the injected latency. It
+    # may first wait as long again for another action's walk back.
+    "balanced and rolling": Fleet(
+        replace(_ROLLING, pace={"strategy": "rolling", "overlap": 2, "timeout": 90}), 4, balanced=True
+    ),
 }
 
 
