@@ -116,3 +116,21 @@ def test_replicas_whose_code_spreads_them_over_two_pods_roll_one_at_a_time(names
     with gpus.only(namespace, 4), serve_under_load(namespace, values=lambda v: gpus.on_gpus(v, **in_code)) as serving:
         assert roll(serving, NO_SPARE, **in_code) == gpus.Peak(held=4, asked=4)
         assert "has 2 workers and 50% of the traffic" in cutover_log(serving.release)
+
+
+def test_a_deployment_at_zero_is_tried_before_the_candidates_first_request(namespace):
+    def values(version, **variables):
+        result = gpus.on_gpus(version, pods=1, replicas=1)
+        at_zero = {"name": "Shop", "autoscaling_config": {"min_replicas": 0, "max_replicas": 1}}
+        idle = {"name": "idle", "route_prefix": "/idle", "import_path": "shop:app", "deployments": [at_zero]}
+        result["serve"]["config"]["applications"].append({**idle, "runtime_env": {"env_vars": variables}})
+        return result
+
+    with serve_under_load(namespace, values=values) as serving:
+        result = serving.release.upgrade(values("bad", CRASH="1"), LONG, check=False)
+        assert (result.code != 0, "cannot open the model" in shop.said(result)) == (True, True), result.output
+        assert "bad" not in {each.version for each in serving.load.snapshot().answers}
+        serving.release.upgrade(values("good"), LONG)
+        serving.assert_settles_on("good")
+        log = cutover_log(serving.release)
+        assert log.index("started once: deployment Shop") < log.index("% of the traffic")
