@@ -46,6 +46,7 @@ nav:
       - guides/balancers.md
       - guides/istio.md
       - guides/ray-client.md
+      - guides/ray-jobs.md
       - guides/platform.md
       - guides/gitops.md
       - guides/job-mode.md
