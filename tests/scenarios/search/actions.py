@@ -10,9 +10,10 @@ FIRST = Values(serve=serving(user_config={}), rollout=ROLLOUT)
 # The replicas that users' traffic needs at first, and at most.
 DEMAND, MOST_DEMAND = 2, 4
 _ONE_GPU = {"user_config": {}, "ray_actor_options": {"num_gpus": 1}}
-_ROLLING = Values(
-    serve=serving(num_replicas=2, **_ONE_GPU), workers=2, gpus=True, rollout=ROLLOUT, pace={"strategy": "rolling"}
-)
+# A sound upgrade must succeed, so it must fit. A roll takes up to 34 s with the injected latency. It may first wait as
+# long again for another action's walk back.
+_ROLLS = {"strategy": "rolling", "timeout": 90}
+_ROLLING = Values(serve=serving(num_replicas=2, **_ONE_GPU), workers=2, gpus=True, rollout=ROLLOUT, pace=_ROLLS)
 # Users' traffic keeps it at two workers.
 _AUTOSCALED = replace(
     _ROLLING, serve=serving(autoscaling_config={"min_replicas": 1, "max_replicas": 3}, **_ONE_GPU), limits=(0, 3)
@@ -31,7 +32,7 @@ class Fleet(NamedTuple):
 FLEETS = {
     "cpu": Fleet(FIRST),
     "one spare": Fleet(_ROLLING, 4),
-    "no spare": Fleet(replace(_ROLLING, pace={"strategy": "rolling", "maxUnavailable": 1}), 3),
+    "no spare": Fleet(replace(_ROLLING, pace={**_ROLLS, "maxUnavailable": 1}), 3),
     "autoscaled": Fleet(replace(_AUTOSCALED, pace={})),
     "autoscaled and rolling": Fleet(_AUTOSCALED, 3),
     # With room for the traffic to rise.
@@ -45,11 +46,7 @@ FLEETS = {
         grows=True,
     ),
     "balanced": Fleet(replace(FIRST, pace={"overlap": 2}), balanced=True),
-    # A sound upgrade must succeed, so it must fit. This roll takes 21 s, and up to 34 s with the injected latency. It
-    # may first wait as long again for another action's walk back.
-    "balanced and rolling": Fleet(
-        replace(_ROLLING, pace={"strategy": "rolling", "overlap": 2, "timeout": 90}), 4, balanced=True
-    ),
+    "balanced and rolling": Fleet(replace(_ROLLING, pace={**_ROLLS, "overlap": 2}), 4, balanced=True),
 }
 
 

@@ -70,7 +70,8 @@ class Watch:
 
     def _fell_back(self):
         """Kubernetes refused a step of a walk back, so live gets the traffic before it has grown."""
-        return any("at once: injected 403" in line for log in self._sim.jobs.logs.values() for line in log)
+        lines = (line for log in self._sim.jobs.logs.values() for line in log)
+        return any("all traffic goes back at once" in line and "injected 403" in line for line in lines)
 
     def _has_capacity(self, call):
         pods, ray = endpoints(self._sim.api), self._sim.ray
@@ -103,7 +104,9 @@ class Watch:
         lease = self._sim.api.objects["Lease"].get(f"{RELEASE}-cutover")
         if lease and lease["spec"]["holderIdentity"] == call.pod:
             self._holders[call.pod] = None
-        return call.kind != "Lease" and call.pod in self._holders and call.pod != list(self._holders)[-1]
+        # A Job that has succeeded removes its own mark after it has let the Lease go.
+        needs_lease = call.kind != "Lease" and call.name != f"{call.pod.rpartition('-')[0]}-did-not-finish"
+        return needs_lease and call.pod in self._holders and call.pod != list(self._holders)[-1]
 
     def _nothing_live_is_deleted(self, call, routed):
         item = self._sim.api.objects[call.kind].get(call.name)
