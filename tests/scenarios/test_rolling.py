@@ -233,3 +233,16 @@ def test_an_action_with_a_short_timeout_walks_an_earlier_roll_back_at_that_rolls
     empty.run_for(90)
     empty.controllers.gpus = 4
     assert (empty.helm.finish(second).ok, empty.serving(), min(seen)) == (False, {"v1"}, 3), second.log
+
+
+def test_a_roll_waits_for_a_silent_live_head_and_so_can_be_walked_back(empty):
+    values = fleet(timeout=200)
+    seen = install(empty, 4, values)
+    head = empty.ray.head(empty.live)
+    head.dashboard_down = True
+    veto = extension("before_switch", "raise Veto('too late')")
+    upgrade = empty.helm.upgrade(wait=False, image="v2", extensions=veto, **values)
+    empty.run_for(65)
+    head.dashboard_down = False
+    assert "vetoed by mine" in empty.helm.finish(upgrade).log
+    assert ("cannot walk back" in upgrade.log, min(seen)) == (False, 3)

@@ -1,9 +1,11 @@
 """Keeps the candidate large enough for what live carries now. Traffic may rise while a model loads.
 
 The gate asks, and so does the last step before traffic moves. A roll asks once, as it then pauses both autoscalers.
+It also needs live's replicas of a fixed size, to know how many pods each step of a walk back takes.
 """
 
 import math
+from dataclasses import replace
 
 from rayshift_hooks.conventions import GROUP, HEAD, label_of
 from rayshift_hooks.model.observation import Finding, Observation, holds, staying
@@ -29,7 +31,7 @@ async def raise_floors(run: Rollout, seen: Observation) -> bool:
     if not autoscales or not percent or state.live is None or state.live.name == candidate.name:
         return False
     if not repair.is_live_reduced(run, state):
-        await _read(run, state.live)
+        await read(run, state.live)
     needed = carrying.needed(candidate.live_report, seen.serve, percent)
     if candidate.live_report is None and run.intent.rollback:
         # A worker is Ready only while it has a replica.
@@ -44,16 +46,18 @@ async def raise_floors(run: Rollout, seen: Observation) -> bool:
     return bool(more)
 
 
-async def _read(run: Rollout, live: Generation) -> None:
+async def read(run: Rollout, live: Generation) -> Observation:
+    """Waits for a head that is silent. If an earlier report of Serve has to do, that is in the result."""
     cluster, waiting = run.cluster(live), Waiting(run.release, run.limit())
     text = f"{live.name} serves, but its head does not say how many replicas it has"
     advice = "Wait until it does, or set rollout.minCapacity=0 to start the new version at its min_replicas."
     while _is_unknown(seen := await cluster.observe_patiently()):
-        if run.candidate.live_report is not None or run.intent.rollback:
+        if run.candidate.live_report is not None or run.intent.rollback or not run.settings.rollout.min_capacity:
             run.report.warning(f"{text}. Going on with what is known")
-            return
+            return replace(seen, serve=run.candidate.live_report)
         await waiting.go_on([Finding("live", text, _SILENCE_SECONDS, advice, awaits="the live head")])
     run.candidate.live_report = seen.serve
+    return seen
 
 
 def _is_unknown(live: Observation) -> bool:

@@ -156,7 +156,7 @@ async def _begin(run: Rollout, record: Generation) -> Generation:
     candidate.pin(seen.serve)
     candidate.cluster.objects.store({SERVE_FILE: candidate.config})
 
-    live_seen = await serving.observe_patiently()
+    live_seen = await live_load.read(run, live)
     demands = schedule.demands(seen.serve, candidate.carried, serving.placement_groups(live_seen))
     new = schedule.build(candidate.sizes, offers.of_blueprint(run.blueprint), demands, run.settings.most)
     old, _ = sizing.schedule_of(serving, live_seen)
