@@ -7,7 +7,7 @@ the same name, which Helm cannot create while that one is there. So it costs no 
 import contextlib
 from collections.abc import Iterator
 
-from rayshift_hooks.conventions import JOB, UNFINISHED, label_of, name_of
+from rayshift_hooks.conventions import JOB, UNFINISHED, label_of, name_of, seconds_of
 from rayshift_hooks.entry.own_job import OwnJob
 from rayshift_hooks.errors import ApiError
 from rayshift_hooks.model.observation import is_over
@@ -28,6 +28,8 @@ def marked_unfinished(job: OwnJob) -> Iterator[None]:
         running = {name_of(each) for each in release.find("Job", f"{JOB}=cutover") if not is_over(each)}
         with contextlib.suppress(ApiError):  # they do no harm
             for name in marks.keys() - running:
-                release.delete_exactly(marks[name])
+                # A later action's Helm may be about to look for its mark.
+                if seconds_of(marks[name]["metadata"]["creationTimestamp"]) <= job.created:
+                    release.delete_exactly(marks[name])
     yield
     release.kube.delete("ConfigMap", f"{own}-did-not-finish")

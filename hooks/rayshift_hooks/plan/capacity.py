@@ -65,6 +65,16 @@ def fixes_a_pinned_size(config: Json, pinned: Pinned) -> bool:
     )
 
 
+def differs_in_size(config: Json, report: Json | None) -> bool:
+    """Whether Serve runs a deployment with another num_replicas than this config gives it."""
+    present = {key: each["deployment_config"].get("num_replicas") for key, each in deployed(report)}
+    sizes = {
+        (application, entry["name"]): entry.get("num_replicas")
+        for application, entry in serve_config.deployments(config)
+    }
+    return any(isinstance(size, int) and present.get(key, size) != size for key, size in sizes.items())
+
+
 def configured(config: Json) -> set[tuple[str, str]]:
     """The deployments whose autoscaling this config sets, and can so change without a restart."""
     return {key for key, _ in _autoscaled(config)}

@@ -18,7 +18,7 @@ from rayshift_hooks.plan import capacity, carrying, hopeless, references, schedu
 from rayshift_hooks.rollout import engine, live_load, overlapping, repair, retire, users_work, waking
 from rayshift_hooks.rollout.strategies.rolling import trial
 from tests.scenarios.search.runner import play, prepare, simplest
-from tests.scenarios.search.scenario import ACTIONS, GPU_ACTIONS, LENGTHS, MIX, scenarios
+from tests.scenarios.search.scenario import ACTIONS, GPU_ACTIONS, LENGTHS, MIX, Fault, Scenario, Step, scenarios
 
 LONG = [pytest.mark.matrix, pytest.mark.ci]
 
@@ -175,3 +175,24 @@ def test_search_finds_a_planted_hole_in_the_promise(monkeypatch, bug, fleet, act
     monkeypatch.setattr(*bug)
     with pytest.raises(AssertionError, match=symptom):
         search(300, 0, play, [action], fleets=[fleet])
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        Scenario(
+            (Step("good", (Fault("lease deleted", "cutover", 75),), then=-6), Step("again resized")), fleet="one spare"
+        ),
+        Scenario(
+            (
+                Step("good", (Fault("500 on a read", "cutover", 22), Fault("crash after", "cutover", 34)), then=-2),
+                Step("good", (Fault("job deleted", "cutover", 39),)),
+            ),
+            ("istio",),
+            seed=26985,
+        ),
+    ],
+    ids=["a kept rolling candidate is resized", "an earlier Job leaves a later one's mark"],
+)
+def test_what_a_long_search_found_stays_mended(scenario):
+    play(scenario)

@@ -149,8 +149,10 @@ async def _begin(run: Rollout, record: Generation) -> Generation:
             "version or the live one. First upgrade with num_replicas in its place, or use another strategy."
         )
     await pulling.pull(run, candidate.name, serving.pods())
-    # One that was kept may be loading a model, and is left as it is.
-    seen = await (candidate.cluster.observe_patiently() if record.level else _import_apps(run))
+    # One that was kept may be loading a model, and is left as it is, unless it is to have other replicas now.
+    seen, level = await candidate.cluster.observe_patiently() if record.level else None, record.level or 0
+    if seen is None or capacity.differs_in_size(candidate.config, seen.serve):
+        seen, level = await _import_apps(run), 0
     await users_work.wait_for_jobs(run, live)
     await live_load.raise_floors(run, seen)
     candidate.pin(seen.serve)
@@ -161,7 +163,7 @@ async def _begin(run: Rollout, record: Generation) -> Generation:
     new = schedule.build(candidate.sizes, offers.of_blueprint(run.blueprint), demands, run.settings.most)
     old, _ = sizing.schedule_of(serving, live_seen)
     serving.objects.store({SERVE_FILE: capacity.keeping(live_config, old.counts())})
-    reached = [each.percent for each in new.steps if each.percent <= (record.level or 0)]
+    reached = [each.percent for each in new.steps if each.percent <= level]
     roll: RollRecord = {
         "shape": _shape(run),
         "ladders": {candidate.name: new.dump(), live.name: old.dump()},
