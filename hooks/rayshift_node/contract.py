@@ -20,6 +20,13 @@ RELAY_PATH = "/serve"
 RELAY_HEADER = "X-Rayshift-Token"
 # A head answers with a list of `JobCopy`, in which a job that has not ended has failed. Ask just before it goes.
 JOBS_PATH = "/jobs"
+# Followed by the name of a mark, it answers with a `TrafficReport`.
+TRAFFIC_PATH = "/traffic/"
+# Open to all, like the probes.
+METRICS_PATH = "/metrics"
+# The upper edges, in seconds, of the buckets of the time to the first byte. One more bucket holds all that is slower.
+BUCKETS_PER_DOUBLING = 8
+BUCKET_EDGES = [0.001 * 2 ** (index / BUCKETS_PER_DOUBLING) for index in range(19 * BUCKETS_PER_DOUBLING + 1)]
 
 CODE_PATH = "/rayshift/code/node.pyz"
 FILES_DIR = "/rayshift/files"
@@ -115,6 +122,32 @@ class AgentStatus(_FirstAgentStatus, total=False):
     patches: dict[str, bool]
 
 
+class Series(TypedDict):
+    """The requests of one application and protocol through one pod's proxy."""
+
+    # Empty where the requests are not known by application.
+    application: str
+    # "http", which includes WebSockets, or "grpc".
+    protocol: str
+    requests: int
+    errors: int
+    # The times to the first byte: their sum, and their number by the index of each bucket that is not empty.
+    seconds: float
+    buckets: dict[str, int]
+
+
+def undivided(requests: int, errors: int) -> Series:
+    """All that is known of a pod that does not count by application."""
+    return {"application": "", "protocol": "http", "requests": requests, "errors": errors, "seconds": 0, "buckets": {}}
+
+
+class TrafficReport(TypedDict):
+    """A pod's counts when it got a mark, and now. A pod that started after the mark has nothing under `marked`."""
+
+    marked: list[Series]
+    total: list[Series]
+
+
 class JobCopy(TypedDict):
     """What is kept of a Ray job when its head has gone."""
 
@@ -139,6 +172,8 @@ class Orders(TypedDict, total=False):
     autoscaling: dict[str, Any]
     # Another generation's jobs, for the head to answer for from now on.
     jobs: list[JobCopy]
+    # Keep the present counts of requests under this name, unless it is in use.
+    mark: str
 
 
 class GroupScaling(TypedDict):

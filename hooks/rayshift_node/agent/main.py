@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 
 from rayshift_node import contract
 from rayshift_node.agent import ray_settings, ray_support, system
+from rayshift_node.agent.application_logs import ApplicationLogs
 from rayshift_node.agent.head import ray_jobs
 from rayshift_node.agent.head.rejoin_queue import RejoinQueue
 from rayshift_node.agent.head.serve_config_writer import ServeConfigWriter
@@ -27,12 +28,13 @@ from rayshift_node.agent.messages import HeadAnswer, WorkerReport
 from rayshift_node.agent.ray_process import RayProcess
 from rayshift_node.agent.ray_support import RefusedError
 from rayshift_node.agent.server import Server
+from rayshift_node.agent.traffic import Traffic
 from rayshift_node.agent.worker.head_client import accepts_connections, is_joinable, report_to_head
 from rayshift_node.agent.worker.membership import Membership
 from rayshift_node.common import autoscaler_config, job_copies, shared_counters, variables
 from rayshift_node.common.local_ray import Answer, LocalRay
 from rayshift_node.common.patch_reports import PatchReports
-from rayshift_node.contract import AgentStatus, JobCopy, NodeSpec, Orders
+from rayshift_node.contract import AgentStatus, JobCopy, NodeSpec, Orders, TrafficReport
 
 if TYPE_CHECKING:
     import socket
@@ -61,6 +63,7 @@ class Agent:
         self._counters = shared_counters.open_counters()
         self._counters[shared_counters.IN_FLIGHT] = self._counters[shared_counters.HANG_UP] = 0
         self._patches = PatchReports(self._counters, version)
+        self._traffic = Traffic(self._counters, self._patches)
         self._ray = LocalRay(spec, pod_ip)
         self._rejoin_queue = RejoinQueue(ServeView(self._ray))
         self._writer = None
@@ -94,6 +97,8 @@ class Agent:
         log.info("starting Ray %s", self._version)
         ray.go(*(() if self._spec.head else (ray_settings.join_flag(*self._gcs_at(membership.gcs_host)),)))
         _in_background(self._health.run)
+        if (logs := os.environ.get(variables.LOGS, "").lower()) not in ("off", "false"):  # YAML reads off as false
+            _in_background(ApplicationLogs(sys.stdout.buffer, access=logs == "all").run)
         if self._writer:
             _in_background(self._writer.run)
         if not self._spec.head:
@@ -176,7 +181,15 @@ class Agent:
             "patches": self._patches.status(),
         }
 
+    def traffic(self, mark: str) -> TrafficReport:
+        return self._traffic.report(mark)
+
+    def metrics(self) -> str:
+        return self._traffic.metrics()
+
     def apply_orders(self, orders: Orders) -> None:
+        if "mark" in orders:
+            self._traffic.mark(orders["mark"])
         if "shed" in orders:
             if bool(orders["shed"]) != bool(self._counters[shared_counters.SHED_ORDERED]):
                 log.info("told to %s shedding", "start" if orders["shed"] else "stop")

@@ -1,7 +1,7 @@
 """The agent's HTTP port.
 
-The kubelet's probes are open to all. Everything else needs the generation's token: the hooks' status requests and
-orders, their reads of Ray's dashboard, the checks that they relay to Serve, and the workers' reports to their head.
+The kubelet's probes and the metrics are open to all. Everything else needs the generation's token: the hooks' status
+requests and orders, their reads of Ray's dashboard, the checks that they relay to Serve, and the workers' reports.
 Another head's request about a Ray job is signed instead: see `common.job_relay`.
 This module only checks and routes a request. `main.Agent` answers it.
 """
@@ -17,9 +17,19 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, Protocol
 
 from rayshift_node.agent.messages import REPORT_PATH, HeadAnswer, WorkerReport
-from rayshift_node.common import job_relay
+from rayshift_node.common import exposition, job_relay
 from rayshift_node.common.local_ray import Answer
-from rayshift_node.contract import JOBS_PATH, RELAY_HEADER, RELAY_PATH, AgentStatus, JobCopy, Orders
+from rayshift_node.contract import (
+    JOBS_PATH,
+    METRICS_PATH,
+    RELAY_HEADER,
+    RELAY_PATH,
+    TRAFFIC_PATH,
+    AgentStatus,
+    JobCopy,
+    Orders,
+    TrafficReport,
+)
 
 _LARGEST_BODY = 8 << 20
 _NOT_PASSED_ON = (RELAY_HEADER.lower(), "connection", "content-length", "transfer-encoding")
@@ -38,6 +48,8 @@ class Node(Protocol):
     def job_copies(self) -> list[JobCopy]: ...
     def stream_from_ray(self, method: str, path: str, headers: dict[str, str]) -> socket.socket: ...
     def status(self) -> AgentStatus: ...
+    def traffic(self, mark: str) -> TrafficReport: ...
+    def metrics(self) -> str: ...
     def apply_orders(self, orders: Orders) -> None: ...
     def answer_worker(self, worker: WorkerReport) -> HeadAnswer: ...
     def ask_ray(self, path: str) -> Answer: ...
@@ -70,8 +82,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._relay()
         elif self.path in ("/ready", "/live", "/joinable"):
             self._probe()
+        elif self.path == METRICS_PATH:
+            self._answer(200, node.metrics().encode(), [("Content-Type", exposition.CONTENT_TYPE)])
         elif not self._authorized():
             self._answer(401)
+        elif self.path.startswith(TRAFFIC_PATH):
+            self._answer(200, json.dumps(node.traffic(self.path[len(TRAFFIC_PATH) :])).encode())
         elif self.path == "/status":
             self._answer(200, json.dumps(node.status()).encode())
         elif self.path == JOBS_PATH:

@@ -25,6 +25,7 @@ class Patch(enum.Enum):
     GRPC_CONNECTION_AGE = "grpcConnectionAge"
     LEGACY_FIELD_WARNINGS = "legacyFieldWarnings"
     OTHER_HEADS_JOBS = "otherHeadsJobs"
+    REQUEST_OUTCOMES = "requestOutcomes"
 
 
 _WITHOUT_IT = {
@@ -34,6 +35,7 @@ _WITHOUT_IT = {
     Patch.GRPC_CONNECTION_AGE: "gRPC clients may stay on this pod until it is deleted, and then see errors",
     Patch.LEGACY_FIELD_WARNINGS: "the autoscaler's log may fill with harmless warnings about legacy fields",
     Patch.OTHER_HEADS_JOBS: "this head answers 404 for a Ray job that was submitted before an upgrade",
+    Patch.REQUEST_OUTCOMES: "a rollout judges only the total of HTTP 5xx answers, and no gRPC call or latency",
 }
 _INDEX = {patch: index for index, patch in enumerate(Patch, shared_counters.FIRST_PATCH)}
 _NOT_TRIED, _TOOK_HOLD, _FAILED = range(3)
@@ -57,6 +59,9 @@ class PatchReports:
     def status(self) -> dict[str, bool]:
         found = {patch.value: self._counters[index] for patch, index in _INDEX.items()}
         return {name: outcome == _TOOK_HOLD for name, outcome in found.items() if outcome != _NOT_TRIED}
+
+    def has_failed(self, patch: Patch) -> bool:
+        return self._counters[_INDEX[patch]] == _FAILED
 
     def log_new_failures(self) -> None:
         for patch, index in _INDEX.items():

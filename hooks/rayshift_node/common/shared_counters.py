@@ -25,13 +25,17 @@ ERRORS = 4
 # From here on there is one for each patch to Ray, written by the process that applies it. See `patch_reports`.
 FIRST_PATCH = 8
 
-_BYTES = 256
+_COUNTERS = 32
 
 
 def open_counters(directory: str | None = None) -> memoryview:
-    descriptor = os.open(Path(directory or contract.RUN_DIR, "counters"), os.O_RDWR | os.O_CREAT, 0o660)
+    return open_integers("counters", _COUNTERS, directory)
+
+
+def open_integers(name: str, number: int, directory: str | None = None) -> memoryview:
+    descriptor = os.open(Path(directory or contract.RUN_DIR, name), os.O_RDWR | os.O_CREAT, 0o660)
     try:
-        os.ftruncate(descriptor, _BYTES)
-        return memoryview(mmap.mmap(descriptor, _BYTES)).cast("q")
+        os.ftruncate(descriptor, 8 * number)
+        return memoryview(mmap.mmap(descriptor, 8 * number)).cast("q")
     finally:
         os.close(descriptor)

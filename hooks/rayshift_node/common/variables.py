@@ -14,3 +14,5 @@ PROXY_CALLBACK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
 USER_PROXY_CALLBACK = "RAYSHIFT_USER_PROXY_CALLBACK"
 # "off" shows what shedding is for: keep-alive clients then stay on an old pod until it is deleted under them.
 SHED = "RAYSHIFT_SHED"
+# What the agent copies from Ray's log files to its own output: "off", or "all" to add Serve's line for each request.
+LOGS = "RAYSHIFT_LOGS"

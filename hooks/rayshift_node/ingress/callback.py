@@ -1,7 +1,7 @@
 """Gives Serve's proxy its middlewares.
 
 The agent names `middlewares` in Ray's environment (see `agent.ray_settings`), and Serve calls it as each proxy starts.
-That is the supported way to run code in the proxy, so the patch to its gRPC server is applied from here too.
+That is the supported way to run code in the proxy, so the patches to the proxy are applied from here too.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any
 
 from rayshift_node.common import shared_counters, variables
 from rayshift_node.ingress.shedder import Shedder
-from rayshift_node.ray_patches import grpc_connection_age
+from rayshift_node.ray_patches import grpc_connection_age, request_outcomes
 
 
 def middlewares() -> list[Any]:
@@ -22,6 +22,7 @@ def middlewares() -> list[Any]:
     enabled = os.environ.get(variables.SHED) != "off"
     if enabled:
         grpc_connection_age.apply()
+    request_outcomes.apply()
     counters = shared_counters.open_counters()
     counters[shared_counters.IN_FLIGHT] = 0
     return [*users_middlewares(), Middleware(Shedder, counters=counters, enabled=enabled)]

@@ -47,7 +47,7 @@ def test_the_kubelets_probes_need_no_token(agent: Agent) -> None:
 
 @pytest.mark.parametrize("token", [None, "", "wrong", "righ", "rïght"])
 def test_everything_else_needs_the_token(agent: Agent, token: str | None) -> None:
-    for method, path in [("GET", "/status"), ("GET", "/ray/api/jobs/"), ("PUT", "/orders")]:
+    for method, path in [("GET", "/status"), ("GET", "/traffic/a"), ("GET", "/ray/api/jobs/"), ("PUT", "/orders")]:
         assert agent.ask(method, path, token) == (401, b"")
     assert agent.calls == []
 

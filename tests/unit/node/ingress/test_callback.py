@@ -27,7 +27,8 @@ def test_the_callback_that_the_agent_names_adds_the_shedder_though_grpcs_patch_f
 ):
     monkeypatch.setenv(variables.SHED, shed)
     monkeypatch.setitem(sys.modules, "ray.serve._private", None)
+    monkeypatch.setitem(sys.modules, "ray.serve._private.proxy", None)
     monkeypatch.setitem(sys.modules, "starlette.middleware", SimpleNamespace(Middleware=lambda kind, **_: kind))
     named = ray_environment(NodeSpec(True, True, 90), {})[variables.PROXY_CALLBACK]
     assert pkgutil.resolve_name(named)() == [Shedder]
-    assert patches.status() == reported
+    assert patches.status() == {**reported, "requestOutcomes": False}
