@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import memory, plot, render, scale, trials
+from bench import counting, memory, plot, render, scale, trials, verdicts
 from bench.peers import Earlier, KubeRay, PlainServe, Rayshift
 from bench.results import Results
 from tests.lab.cluster import Cluster, connect
@@ -59,7 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--output", type=Path, default=Path("build/bench"))
-    parser.add_argument("--only", choices=("node", "simulation", "render"))
+    parser.add_argument("--only", choices=("node", "simulation", "render", "judging"))
     parser.add_argument("--against", metavar="COMMIT", help="also measure the chart of this commit, as Earlier")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
@@ -79,6 +79,8 @@ def main() -> None:
         parts.append(scale.table(arguments.rounds))
     if arguments.only in (None, "render"):
         parts.append(render.table(arguments.rounds))
+    if arguments.only in (None, "judging"):
+        parts += [counting.table(arguments.rounds), verdicts.table(2000 * arguments.rounds)]
     text = "\n\n".join([f"Median (lowest-highest) of {arguments.rounds} rounds.", *parts])
     (folder / "tables.md").write_text(f"{text}\n")
     print(f"\n{text}\n\nWritten to {folder}")

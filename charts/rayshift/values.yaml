@@ -109,9 +109,20 @@ rollout:
   weight: 100
   # Weights to pass through on the way. Their pauses count towards the timeout.
   steps: []
+  #  - {mirror: 100, pause: 1m}    # copies of the requests, whose side effects then happen twice
   #  - {weight: 10, pause: 1m}
-  # The new cluster's share of 5xx answers in a pause or a roll's step, above which traffic goes back and Helm fails.
+  # In steps and holds, requests with this header go to the new cluster. A name, or "name: value".
+  previewHeader: ""
+  # How long the new version is judged on all of Serve's traffic before Helm returns. See docs/guides/judging.md.
+  bake: 0s
+  # In a step, a hold, a roll or the bake, traffic goes back if an application is clearly worse than before and fails
+  # more than this share of its requests, or if its p95 is this many times the old one's (0: not judged).
   maxErrorRate: 0.01
+  maxLatencyRatio: 0
+
+# One small pod that mends drift, judges a held candidate and exports metrics. See docs/operations/monitoring.md.
+watch:
+  enabled: false
 
 # Each takes name, aliases, type, annotations, labels, ports and the usual Service fields.
 services:

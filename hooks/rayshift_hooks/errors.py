@@ -16,6 +16,10 @@ class Veto(Failure):
     resumable = True
 
 
+class SentBack(Failure):
+    """The new version is clearly worse on real requests."""
+
+
 class TimedOut(Failure):
     resumable = True
 

@@ -64,7 +64,7 @@ class Context:
     live: Target | None = None
     # serve.checks, with their headersFrom filled in.
     checks: list[Json] = field(default_factory=list)
-    # For "after_step": the candidate's percent of the traffic, and its requests and 5xx answers during the pause.
+    # For "after_step": the candidate's percent of the traffic, and its requests and errors during the pause.
     weight: int = 0
     requests: int = 0
     errors: int = 0

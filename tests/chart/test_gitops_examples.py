@@ -95,7 +95,8 @@ def test_argo_cds_health_rule_is_known_for_every_kind_of_the_chart(every_object)
 def test_before_the_cutover_argo_cd_waits_only_for_what_needs_no_ray_pod(every_object):
     waiting = [item for item in argocd.in_phase(every_object, "Sync") if argocd_health.of(item) != "Healthy"]
     assert {item["kind"] for item in waiting} == {"Deployment", "Job", "Ingress"}
-    assert {item["spec"]["replicas"] for item in waiting if item["kind"] == "Deployment"} == {0}
+    running = [item for item in waiting if item["kind"] == "Deployment" and item["spec"]["replicas"]]
+    assert [item["metadata"]["labels"]["rayshift/job"] for item in running] == ["watch"]
     assert [item["metadata"]["labels"]["rayshift/job"] for item in waiting if item["kind"] == "Job"] == ["guard"]
 
 

@@ -11,8 +11,10 @@ from tests.chart.rendering import Helm, Object
 
 def endpoint(helm: Helm, values: Object) -> Object:
     (monitor,) = helm.render(values, "--set=podMonitor.enabled=true").all("PodMonitor")
-    (only,) = monitor["spec"]["podMetricsEndpoints"]
-    return only
+    rays, agents, *heads = monitor["spec"]["podMetricsEndpoints"]
+    assert (agents["port"], "authorization" in agents) == ("agent", False)
+    assert [each["relabelings"][0]["replacement"] for each in heads] == ["$1:44217", "$1:44227"]
+    return rays
 
 
 def test_there_is_none_unless_asked_for(helm: Helm) -> None:

@@ -24,6 +24,7 @@ EVERYTHING = {
     "ingress": {"enabled": True, "hosts": ["example.com"]},
     "networkPolicy": {"enabled": True, "ambient": {"enabled": True}},
     "podMonitor": {"enabled": True},
+    "watch": {"enabled": True},
     "extraObjects": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}}],
 }
 OWN = {"rbac": {"create": False, "serviceAccountName": "mine"}}
@@ -117,7 +118,7 @@ def test_with_the_users_account_every_hook_runs_as_it_and_no_rbac_is_rendered(he
     assert "*/ns/ml/sa/mine" in json.dumps(manifests.all("AuthorizationPolicy"))
 
 
-@pytest.mark.parametrize("feature", ["", "autoscaling", "istio", "httpRoute"])
+@pytest.mark.parametrize("feature", ["", "autoscaling", "istio", "httpRoute", "watch"])
 def test_the_manual_lists_exactly_the_rights_that_are_granted_and_checked(helm: Helm, feature: str) -> None:
     page = blocks("guides/platform.md")
     (role,) = (yaml.safe_load(block.text) for block in page if block.mark == "role")

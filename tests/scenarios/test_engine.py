@@ -40,6 +40,7 @@ CASES = {
     "blueGreen": Case("plan start gate switch shed"),
     "overlap": Case("plan start gate overlap switch shed", {"overlap": 2}),
     "steps": Case("plan start gate step switch shed", {"steps": STEPS}, MESH),
+    "bake": Case("plan start gate overlap bake switch shed", {"overlap": 1, "bake": 2}),
     "hold": Case("plan start gate hold", {"weight": 0}, serves="v1"),
     "rolling": Case("plan start roll gate switch", {"strategy": "rolling"}, GPUS),
     "recreate": Case("plan start gate switch", {"strategy": "recreate"}),

@@ -246,3 +246,21 @@ def test_a_roll_waits_for_a_silent_live_head_and_so_can_be_walked_back(empty):
     head.dashboard_down = False
     assert "vetoed by mine" in empty.helm.finish(upgrade).log
     assert ("cannot walk back" in upgrade.log, min(seen)) == (False, 3)
+
+
+def test_a_clear_failure_does_not_wait_for_the_end_of_a_move(empty):
+    values = fleet(overlap=20, timeout=200)
+    seen = install(empty, 4, values)
+    empty.gateway.busy, empty.gateway.error_rates = True, {"v2": 1}
+    upgrade = empty.helm.upgrade(image="v2", **values)
+    assert "in the roll, " in upgrade.log
+    assert (upgrade.seconds < 20, min(seen)) == (True, 3)
+
+
+def test_a_resumed_roll_keeps_to_the_replicas_that_it_planned(empty):
+    values = autoscaled(strategy="rolling")
+    install(empty, 3, values)
+    empty.api.delete("Deployment", f"{empty.live}-cpu")  # so that live has more replicas later than at the start
+    empty.inject(crash, nth=1, verb="create", kind="PodDisruptionBudget")
+    upgrade = empty.helm.upgrade(image="v2", **values)
+    assert (upgrade.ok, len(upgrade.exit_codes)) == (True, 2)

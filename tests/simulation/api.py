@@ -27,6 +27,8 @@ class ApiServer:
         self.versions = defaultdict(int)
         # Creations and deletions, which alone can leave an object without its owner.
         self.arrivals_and_departures = 0
+        # While a watcher runs: each object before and after each change.
+        self.journal = None
         self._clock = clock
         # By resourceVersion: the object, and its metadata alone, ready to be copied.
         self._packed = {}
@@ -37,7 +39,7 @@ class ApiServer:
         twin = copy.copy(self)
         twin.objects = defaultdict(dict, {kind: dict(named) for kind, named in self.objects.items()})
         twin.logs, twin._packed, twin._selected = dict(self.logs), dict(self._packed), defaultdict(dict)
-        twin.versions = self.versions.copy()
+        twin.versions, twin.journal = self.versions.copy(), None
         memo[id(self)] = twin
         twin._clock = copy.deepcopy(self._clock, memo)
         return twin
@@ -85,6 +87,7 @@ class ApiServer:
         if item := self.objects[kind].get(name):
             _require(item, preconditions or {})
             del self.objects[kind][name]
+            self._note(item, None)
             self._selected[kind].clear()
             self.changes += 1
             self.versions[kind] = self.changes
@@ -92,6 +95,15 @@ class ApiServer:
 
     def log(self, pod, container, previous=False):
         return self.logs.get(pod, "")
+
+    def edit(self, kind, name, patch, manager="kubectl-edit"):
+        """A patch that leaves its writer's name, as a real server does for every write."""
+        entry = {"manager": manager, "time": str(self.changes)}
+        return self.patch(kind, name, _merged(patch, {"metadata": {"managedFields": [entry]}}))
+
+    def _note(self, old, new):
+        if self.journal is not None:
+            self.journal.append((old, new))
 
     def _store(self, item):
         old = self.objects[item["kind"]].get(name_of(item))
@@ -102,6 +114,7 @@ class ApiServer:
             self.arrivals_and_departures += old is None
             item["metadata"]["resourceVersion"] = str(self.changes)
             self.objects[item["kind"]][name_of(item)] = item
+            self._note(old, item)
             if old is None or old["metadata"].get("labels") != item["metadata"].get("labels"):
                 self._selected[item["kind"]].clear()
             brief = {"kind": item["kind"], "metadata": item["metadata"]}

@@ -1,7 +1,7 @@
 """What the chart renders, as far as the hooks read it."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rayshift_hooks.conventions import (
     CLONE,
@@ -92,6 +92,7 @@ class Values:
     sidecar: str = ""
     redis: bool = False
     hooks_account: str = "hooks"
+    watch: bool = False
 
     @property
     def sizes(self):
@@ -119,19 +120,34 @@ def manifest(values):
     account["metadata"]["name"] = values.account
     password = _object(values, "Secret", "password", data=encoded({"PASSWORD": values.password.encode()}))
     serve = {"config": json.dumps(values.serve)}
+    routes = [
+        *(_istio(values) if "istio" in values.routers else []),
+        *(_http_route(values) if "httpRoute" in values.routers else []),
+    ]
+    repair_pod = (
+        {"repair-pod.json": json.dumps(hook_job(values, "repair", "")["spec"]["template"])} if values.watch else {}
+    )
     return [
         account,
         *([password] if values.password else []),
         _object(values, "ConfigMap", "anchor"),
         _object(values, "ConfigMap", "settings", data={"settings.json": json.dumps(settings(values))}),
-        _object(values, "ConfigMap", "hooks"),
+        _object(values, "ConfigMap", "hooks", data=repair_pod),
         _object(values, "ConfigMap", "serve-config", {TEMPLATE: "serve-config"}, data=serve),
         _object(values, "ConfigMap", "files", {TEMPLATE: "files"}, data={"main.py": "app = ..."}),
         *services,
         *templates,
-        *(_istio(values) if "istio" in values.routers else []),
-        *(_http_route(values) if "httpRoute" in values.routers else []),
+        *routes,
+        *([_watcher(values, [*services, *routes])] if values.watch else []),
     ]
+
+
+def _watcher(values, listed):
+    kinds = ["ConfigMap", "Secret", "Service", "Deployment", "Job", "PodDisruptionBudget"]
+    wanted = {"kinds": sorted({*kinds, *(each["kind"] for each in listed)})}
+    wanted["objects"] = [[each["kind"], each["metadata"]["name"]] for each in listed]
+    pod = hook_job(replace(values, hook_env={"RAYSHIFT_WATCH": json.dumps(wanted)}), "watch", "")["spec"]["template"]
+    return _object(values, "Deployment", "watch", {JOB: "watch"}, spec={"replicas": 1, "template": pod})
 
 
 def preflight_config(values):
@@ -197,6 +213,7 @@ def settings(values):
         "checks": [],
         "extensions": values.extensions,
         "podsDigest": digest([_ray_pod(values, HEAD), rollout["restartToken"]]),
+        **({"watch": True} if values.watch else {}),
         **values.more,
     }
     if values.limits:

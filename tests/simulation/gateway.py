@@ -1,11 +1,14 @@
-"""A proxy that follows the hooks' routes at once, and the users who send requests through it."""
+"""A proxy that follows the hooks' routes at once, and the users who send requests through it or the Serve Service."""
 
+from bisect import bisect_left
 from collections import Counter
 
-from rayshift_hooks.conventions import GENERATION, GENERATION_HEADER, HEAD, deployment_name
+from rayshift_hooks.conventions import GENERATION, GENERATION_HEADER, HEAD, deployment_name, label_of
+from rayshift_node.contract import BUCKET_EDGES
 from tests.simulation.chart import RELEASE
+from tests.simulation.controllers import endpoints
 
-_REQUESTS_A_SECOND = 100
+_USUAL_SECONDS = 0.1
 _CLONES = {"istio": ("VirtualService", f"{RELEASE}-serve-routes"), "httpRoute": ("HTTPRoute", f"{RELEASE}-serve")}
 
 
@@ -14,8 +17,11 @@ class Gateway:
         self._api, self._ray, self._clock = api, ray, clock
         self._next_at = 0
         self.busy = False
-        # Image to the share of its answers that are 5xx.
-        self.error_rates = {}
+        self.requests_a_second = 100
+        # Image to the share of its answers that are 5xx, and to the seconds that the others take.
+        self.error_rates, self.seconds = {}, {}
+        # Whether it knows Gateway API's filter for mirroring. None: it writes no status.
+        self.can_mirror = True
         # Each split that the routes have had, in order: {image: percent}.
         self.splits = []
 
@@ -42,14 +48,38 @@ class Gateway:
         return None, None
 
     def reconcile(self):
+        self._answer_probe()
         if not self.busy or self._clock.time() < self._next_at:
             return
         self._next_at = self._clock.time() + 1
-        for name, share in self.shares().items():
+        for name, share in (Counter(self._reached()) + Counter(self.mirrors())).items():
             if head := self._ray.head(name):
-                requests = round(_REQUESTS_A_SECOND * share / 100)
-                head.requests += requests
-                head.errors += round(requests * self.error_rates.get(self._image(name), 0))
+                requests, image = round(self.requests_a_second * share / 100), self._image(name)
+                errors = round(requests * self.error_rates.get(image, 0))
+                head.requests, head.errors = head.requests + requests, head.errors + errors
+                head.buckets[bisect_left(BUCKET_EDGES, self.seconds.get(image, _USUAL_SECONDS))] += requests - errors
+
+    def mirrors(self):
+        """The percent of HTTP requests of which each generation gets a copy."""
+        istio, route = (self._api.objects[kind].get(name) for kind, name in _CLONES.values())
+        if istio:
+            copies = istio["spec"]["http"][-1].get("mirrors", [])
+            return {self._behind(each["destination"]["host"]): each["percentage"]["value"] for each in copies}
+        copies = [each["requestMirror"] for each in route["spec"]["rules"][-1].get("filters", [])] if route else []
+        return {self._behind(each["backendRef"]["name"]): each.get("percent", 100) for each in copies}
+
+    def _reached(self):
+        if (shares := self.shares()) and None not in shares:
+            return shares
+        names = {label_of(pod, GENERATION) for pod in endpoints(self._api)}
+        return {name: 100 / len(names) for name in names}
+
+    def _answer_probe(self):
+        probe = self._api.objects["HTTPRoute"].get(f"{RELEASE}-serve-probe")
+        if probe and "status" not in probe and self.can_mirror is not None:
+            condition = {"type": "ResolvedRefs", "reason": "BackendNotFound" if self.can_mirror else "ResolvedRefs"}
+            parent = {"parentRef": probe["spec"]["parentRefs"][0], "controllerName": "lab", "conditions": [condition]}
+            self._api.update({**probe, "status": {"parents": [parent]}})
 
     def guard(self, call, after):
         """No write may leave a route to a Service that is missing, or to a generation that cannot serve."""

@@ -67,7 +67,7 @@ class Helm:
         return self._alone("uninstall")
 
     def uninstall(self):
-        self._apply([])
+        self.apply([])
         for record in self._api.all(self.driver, "owner=helm"):
             self._api.delete(self.driver, name_of(record))
         self._history = []
@@ -87,7 +87,7 @@ class Helm:
             job = chart.hook_job(values, command, rendered)
             if command == "preflight":
                 return self._preflight(action, values, job, began + timeout)
-            self._apply(chart.manifest(values))
+            self.apply(chart.manifest(values))
             ok = self._hook(action, job, began + timeout)
             return ok and self._api.get("ConfigMap", f"{name_of(job)}-did-not-finish") is None  # the last hook
 
@@ -122,7 +122,7 @@ class Helm:
         self._api.delete(item["kind"], name_of(item))
         self._api.create(item)
 
-    def _apply(self, items):
+    def apply(self, items):
         """Fields that the manifest does not have, such as a Service's selector, are left alone."""
         for item in items:
             if self._api.patch(item["kind"], name_of(item), item) is None:

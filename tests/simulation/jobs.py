@@ -1,4 +1,4 @@
-"""The Job controller, whose pods run the real commands. It retries crashes, and never verdicts."""
+"""The Job controller, and the watcher's kubelet. Pods run the real commands. It retries crashes, and never verdicts."""
 
 from collections import defaultdict
 
@@ -10,6 +10,7 @@ from rayshift_hooks.kube.release import Release
 from rayshift_hooks.kube.report import Report
 from tests.simulation.calls import AgentClient, KubeClient
 from tests.simulation.controllers import new_pod, owned_by
+from tests.simulation.watches import Watches
 
 _KILLED_EXIT_CODE = 137
 
@@ -22,6 +23,7 @@ class Jobs:
         self._programs = {}
         self._retry_at = {}
         self.backoff = 1
+        self.watches = Watches(api)
         # By Job name, over all its pods.
         self.logs = defaultdict(list)
         self.exit_codes = defaultdict(list)
@@ -33,6 +35,10 @@ class Jobs:
         for job in self._api.all("Job"):
             if "status" not in job:
                 self._advance(job)
+        for watcher in self._api.all("Deployment", f"{JOB}=watch"):
+            for pod in owned_by(self._api, watcher):
+                if name_of(pod) not in self._programs or self._programs[name_of(pod)].done:
+                    self._start(watcher, pod)
 
     def _advance(self, job):
         pods = owned_by(self._api, job)
@@ -86,7 +92,8 @@ class Jobs:
         report = Report(self._kube, clock, name, write)
         files = {"hooks.pyz": "code", **code.get("data", {})}
         arguments, env["RAYSHIFT_POD"] = pod["spec"]["containers"][0]["args"], name_of(pod)
-        call = Invocation(arguments, env, lambda key: files[key].encode(), lambda lease: None, self._wire.between_steps)
+        read, sleep = lambda key: files[key].encode(), self._wire.between_steps
+        call = Invocation(arguments, env, read, lambda lease: None, sleep, lambda: self.watches.opened())
         try:
             return dispatch(Release(name, self._kube, self._agents, clock, report), call)
         except (ApiError, LeaseLost) as error:

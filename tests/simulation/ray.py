@@ -6,13 +6,14 @@ for GPUs has replicas only where a worker has one for it, and only such workers 
 """
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 
 from rayshift_hooks.conventions import AGENT_KEY, GENERATION, GROUP, HEAD, label_of
 from rayshift_hooks.kube.release import texts
 from rayshift_hooks.plan.blueprint import ray_container
 from rayshift_hooks.plan.serve_report import share_of
-from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE
+from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE, TRAFFIC_PATH, undivided
 
 _DEPLOY_SECONDS = 0.5
 
@@ -52,6 +53,13 @@ class Node:
     by_code: dict = field(default_factory=dict)
     # Whether Serve has stopped its replicas in good order.
     has_shut_down: bool = False
+    # The requests that did not fail, by the bucket of their time. And the counts at each mark.
+    buckets: Counter = field(default_factory=Counter)
+    marks: dict = field(default_factory=dict)
+
+    def counts(self):
+        buckets = {str(index): number for index, number in self.buckets.items()}
+        return [{**undivided(self.requests, self.errors), "application": "app", "buckets": buckets}]
 
 
 class Ray:
@@ -123,6 +131,8 @@ class Ray:
             return None
         if path == "/status":
             return self._status(node)
+        if path.startswith(TRAFFIC_PATH):
+            return {"marked": node.marks.get(path.removeprefix(TRAFFIC_PATH), []), "total": node.counts()}
         if path == "/jobs":
             own = [{"record": {"submission_id": f"job-{number}"}, "logs": ""} for number in range(len(node.jobs))]
             return [*own, *node.job_copies]
@@ -144,6 +154,8 @@ class Ray:
     def order(self, address, token, orders):
         if (node := self._reach(address, token)) is None:
             return False
+        if "mark" in orders:
+            node.marks.setdefault(orders["mark"], node.counts())
         node.shedding = orders.get("shed", node.shedding)
         node.job_copies = [*node.job_copies, *orders.get("jobs", [])]
         node.retired |= orders.get("retired", False)

@@ -68,8 +68,8 @@ class Simulation:
         self.run_until(lambda: self.scheduler.now >= end, seconds + 1)
 
     def settle(self):
-        """Until every Job has ended, and deleted pods have gone."""
-        self.run_until(lambda: all("status" in job for job in self.api.all("Job", JOB)))
+        """Until every Job has ended, except one that watches a hold, and deleted pods have gone."""
+        self.run_until(lambda: all("status" in job for job in self.api.all("Job", f"{JOB},{JOB}!=hold")))
         self.run_for(1.5)
 
     @property

@@ -11,9 +11,15 @@ from rayshift.output import emit, is_terminal, labelled, table
 if TYPE_CHECKING:
     from rayshift.release.lookup import ConnectedRelease
     from rayshift.release.overview import GenerationView, Overview
+    from rayshift.release.side_by_side import Figures
 
 _WATCH_SECONDS = 2
 _CLEAR = "\x1b[H\x1b[2J"
+_HOLD_WATCHERS = {
+    "job": "a Job judges the candidate, for the first hour of the hold",
+    "watcher": "the watcher judges the candidate",
+    "nobody": "nothing judges the candidate any more. Set watch.enabled, or raise or drop the hold",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +66,11 @@ def lines(found: "Overview") -> list[str]:
         labelled("phase", _phase(found)),
         *(["", *table([heading, *map(_row, found.generations)]), ""] if found.generations else []),
     ]
+    if found.comparison:
+        columns = ("APP", "GENERATION", "REQUESTS", "ERRORS", "P95 FIRST BYTE")
+        shown += [*table([columns, *map(_figures, found.comparison)]), ""]
+    if found.hold_watched_by:
+        shown.append(labelled("hold", _HOLD_WATCHERS[found.hold_watched_by]))
     shown += [labelled("jobs", f"{each.name}: {', '.join(each.jobs)}") for each in found.generations if each.jobs]
     if failure := found.failure:
         revision = f"revision {failure['revision']}, " if failure.get("revision") else ""
@@ -71,6 +82,12 @@ def _phase(found: "Overview") -> str:
     if found.phase == "interrupted":
         return f"interrupted in {found.rollout_phase}"
     return f"{found.phase}: {found.progress}" if found.progress else found.phase
+
+
+def _figures(each: "Figures") -> tuple[str, ...]:
+    errors = f"{each.errors} ({each.errors / each.requests:.1%})" if each.errors else "0"
+    p95 = "-" if each.p95_seconds is None else f"{each.p95_seconds * 1000:,.0f} ms"
+    return f"{each.application or 'all'} ({each.protocol})", each.generation, str(each.requests), errors, p95
 
 
 def _row(each: "GenerationView") -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import cast
 
 from rayshift.release.lookup import Access, choose, is_settings
 from rayshift.release.rehearsal import DryRunning, Rehearsal
-from rayshift_hooks.conventions import CLUSTER, JOB, Json, label_of
+from rayshift_hooks.conventions import CLUSTER, JOB, Json, duration, label_of
 from rayshift_hooks.entry.preflight import preflight
 from rayshift_hooks.errors import Failure
 from rayshift_hooks.generation import sources
@@ -15,9 +15,9 @@ from rayshift_hooks.kube.release import Release
 from rayshift_hooks.kube.store import Store
 from rayshift_hooks.model.settings import Settings
 from rayshift_hooks.model.state import Role, State
-from rayshift_hooks.plan import overlap, refusals, resources
+from rayshift_hooks.plan import bake, overlap, refusals, resources
 from rayshift_hooks.plan.blueprint import Blueprint, build_blueprint
-from rayshift_hooks.plan.canary import is_gradual
+from rayshift_hooks.plan.canary import MIRROR_WARNING, is_gradual
 from rayshift_hooks.plan.decision import Action, Plan
 from rayshift_hooks.plan.references import containers
 from rayshift_hooks.rollout import planning, repair, strategies, users_work
@@ -75,7 +75,14 @@ def forecast(access: Access, objects: list[Json], release_name: str, cluster: st
             *_jobs(release, settings, state, decision),
         ],
         warnings=[_moving(image) for image in _images(blueprint) if has_moving_tag(image)],
-        refusals=_refusals(release, settings, state, decision, objects),
+        refusals=[
+            *_refusals(release, settings, state, decision, objects),
+            *(
+                bake.too_long(decision.overlap, settings.rollout)
+                if _bakes(settings, state, blueprint, decision)
+                else []
+            ),
+        ],
         overlap=asdict(decision.overlap) if decision.overlap else None,
     )
 
@@ -113,7 +120,19 @@ def _consequences(settings: Settings, state: State, blueprint: Blueprint, decisi
         if rollout.weight < 100 and is_gradual(rollout, state, blueprint.hash):
             found.append(f"the rollout holds at {rollout.weight}%")
         found += strategies.chosen_by(settings).notes(state, decision.overlap)
+        if any(step.mirror for step in rollout.steps) and is_gradual(rollout, state, blueprint.hash):
+            found.append(MIRROR_WARNING)
+    if _bakes(settings, state, blueprint, decision):
+        found.append(f"the new version is judged on all of Serve's requests for {duration(rollout.bake)}")
     return found
+
+
+def _bakes(settings: Settings, state: State, blueprint: Blueprint, decision: Plan) -> bool:
+    rollout = settings.rollout
+    holds = (
+        decision.action is not Action.IN_PLACE and rollout.weight < 100 and is_gradual(rollout, state, blueprint.hash)
+    )
+    return not holds and bake.is_due(rollout, state, blueprint, decision)
 
 
 def _jobs(release: Release, settings: Settings, state: State, decision: Plan) -> list[str]:

@@ -1,9 +1,10 @@
 """What a release is doing, and what is wrong with it, by the gate's own judgement."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rayshift.release import job_logs
+from rayshift.release.side_by_side import Figures, side_by_side
 from rayshift.release.stuck_hooks import stuck_hooks
 from rayshift_hooks.analysis import readiness
 from rayshift_hooks.conventions import Json, counter_of
@@ -17,7 +18,7 @@ from rayshift_hooks.model.records import FailureRecord
 from rayshift_hooks.model.settings import Settings
 from rayshift_hooks.model.state import Generation, Role, State
 from rayshift_hooks.plan import capacity
-from rayshift_hooks.rollout import drift, strategies
+from rayshift_hooks.rollout import drift, hold_watch, strategies
 from rayshift_hooks.traffic import Routes, routes_of
 from rayshift_node.contract import SERVE_FILE
 
@@ -70,6 +71,10 @@ class Overview:
     generations: list[GenerationView]
     failure: FailureRecord | None
     problems: list[str]
+    # While a candidate is judged on real requests.
+    comparison: list[Figures] = field(default_factory=list)
+    # Who judges a held candidate that has traffic: job, watcher or nobody. None if there is no such candidate.
+    hold_watched_by: str | None = None
 
 
 def overview(release: Release) -> Overview:
@@ -104,7 +109,16 @@ def overview(release: Release) -> Overview:
         generations=[_view(release, each, seen[each.name], routes_of(state)) for each in generations],
         failure=state.failure,
         problems=[release.report.redact(each) for each in problems],
+        comparison=side_by_side(release, state),
+        hold_watched_by=_hold_watched_by(release, settings, state),
     )
+
+
+def _hold_watched_by(release: Release, settings: Settings, state: State) -> str | None:
+    if (held := hold_watch.watched(state)) is None:
+        return None
+    job = release.get("Job", held.hold_job)
+    return "job" if job and not is_over(job) else "watcher" if settings.watch else "nobody"
 
 
 def _with_fix(finding: drift.Drift) -> str:
@@ -124,13 +138,12 @@ def _rollout_phase(state: State, running: Json | None) -> Phase:
 
 
 def _view(release: Release, generation: Generation, seen: Observation, routes: Routes) -> GenerationView:
-    shares = {routes.candidate: routes.weight, routes.live: 100 - routes.weight}
     return GenerationView(
         name=generation.name,
         role=generation.role,
         held=generation.held and generation.role == Role.CANDIDATE,
         rolled=generation.level if generation.roll else None,
-        traffic=shares.get(generation.name, 0),
+        traffic=routes.share_of(generation.name),
         pods=sum(seen.sizes.values()),
         pods_in_ray=sum(seen.node_of(pod) is not None for pod in staying(seen.pods)),
         in_flight=sum(status["inFlight"] for status in seen.agents.values()) if seen.agents else None,
@@ -170,6 +183,8 @@ def _unfinished(state: State, settings: Settings, jobs: list[Json]) -> list[str]
         for each in state.with_role(Role.CANDIDATE)
         if not each.held
     ]
+    sent_back = [each for each in state.with_role(Role.CANDIDATE) if each.held and each.verdict]
+    found += [f"{each.verdict} Upgrade to another version, or to the live values to drop it." for each in sent_back]
     failed = state.failure is not None or bool(jobs and holds(jobs[-1], "Failed"))
     if failed and settings.digest not in {each.digest for each in state.with_role(Role.LIVE, Role.CANDIDATE)}:
         found.append("the release's last values did not go live. `rayshift logs` says why. Upgrade, or roll back.")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from rayshift.release import job_logs
 from rayshift.release.lookup import ConnectedRelease
 from rayshift_hooks.conventions import JOB, Json, name_of
-from rayshift_hooks.entry.own_job import code_volume, pod_for
+from rayshift_hooks.entry.background_jobs import code_volume, pod_for
 from rayshift_hooks.errors import VERDICT_EXIT_CODE, ApiError
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.model.observation import condition, holds

@@ -1,1 +1,1 @@
-"""The ways of judging a generation: readiness, error rate, checks and extensions."""
+"""The ways of judging a generation: readiness, checks, extensions, and its answers to real requests."""

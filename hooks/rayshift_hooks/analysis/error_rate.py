@@ -1,28 +1,32 @@
-"""rollout.maxErrorRate: fails a candidate that answers too many requests with a 5xx."""
+"""rollout.maxErrorRate: finds a version that fails more requests than that, and more than the old version does."""
 
 from dataclasses import dataclass
 
-from rayshift_hooks.analysis.protocol import Tally
-from rayshift_hooks.errors import Failure
+from rayshift_hooks.analysis.protocol import Excess
+from rayshift_hooks.analysis.statistics import Share, chance_at_rate, chance_of_excess
+from rayshift_hooks.model.traffic import Tally
 
-# Before a pause ends, only a rate that chance cannot explain sends traffic back.
-_EARLY_ERRORS = 5
-_EARLY_FACTOR = 3
+# With fewer requests than this, as for a new application, the old version is no baseline and the limit alone counts.
+_LEAST_BASELINE = 5
+# That a version which is just at the limit would fail so many.
+_GROSS_CHANCE = 1e-3
 
 
 @dataclass(frozen=True)
 class ErrorRate:
     """Implements `Analysis`."""
 
-    generation: str
     limit: float
+    subject = "errors"
 
-    def is_hopeless(self, tally: Tally) -> bool:
-        return tally.errors >= _EARLY_ERRORS and tally.errors > _EARLY_FACTOR * self.limit * tally.requests
+    def excess(self, new: Tally, old: Tally, seconds: float) -> Excess | None:
+        if new.errors <= self.limit * new.requests:
+            return None
+        failed = Share(new.errors, new.requests)
+        chance = at_limit = chance_at_rate(failed, self.limit)
+        if old.requests >= _LEAST_BASELINE:
+            chance = chance_of_excess(failed, Share(old.errors, old.requests))
+        return Excess(f"rollout.maxErrorRate ({100 * self.limit:g}%)", chance, at_limit <= _GROSS_CHANCE)
 
-    def judge(self, weight: int, tally: Tally) -> None:
-        if tally.errors > self.limit * tally.requests:
-            raise Failure(
-                f"at {weight}%, {self.generation} answered with {tally}, above rollout.maxErrorRate "
-                f"({self.limit:.1%}). Its traffic has gone back."
-            )
+    def clearly_bad(self, new: Tally, old: Tally) -> Tally:
+        return Tally(new.requests, new.requests)

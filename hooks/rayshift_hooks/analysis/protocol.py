@@ -1,43 +1,31 @@
-"""What judges a candidate on real traffic. To add an analysis, write a module like error_rate.py and list it in
-`rollout/canary.py`.
+"""What judges a candidate on real traffic. To add an analysis, write a module like error_rate.py, and list it in
+`verdict.py`.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from rayshift_hooks.conventions import count
-from rayshift_hooks.model.observation import Observation
-from rayshift_hooks.model.records import Counters
+from rayshift_hooks.model.traffic import Tally
 
 
-@dataclass(frozen=True)
-class Tally:
-    """The requests that a generation got in some time, and how many of them it answered with a 5xx."""
+class Excess(NamedTuple):
+    """A limit that the new version has passed."""
 
-    requests: int = 0
-    errors: int = 0
-
-    @classmethod
-    def between(cls, before: Counters, after: Counters) -> "Tally":
-        changes = [
-            [now - then for now, then in zip(new, before.get(pod, [0, 0]), strict=True)] for pod, new in after.items()
-        ]
-        return cls(*(sum(column) for column in zip(*changes, strict=True)))
-
-    def __str__(self) -> str:
-        share = f" ({self.errors / self.requests:.1%})" if self.errors and self.requests else ""
-        return f"{count(self.errors, 'error')} in {count(self.requests, 'request')}{share}"
-
-
-def counters_of(seen: Observation) -> Counters:
-    return {pod: [status["requests"], status["errors"]] for pod, status in seen.agents.items()}
+    # The value that sets the limit, as the user is to read it.
+    limit: str
+    # That a version as good as the old one would look this bad.
+    chance: float
+    # Whether it is so far past the limit that more time could not redeem it.
+    is_gross: bool
 
 
 class Analysis(Protocol):
-    """Asked about each step of a canary, each hold and each step of a roll."""
+    """Asked about each application and protocol, in steps, rolls, holds and the bake."""
 
-    def is_hopeless(self, tally: Tally) -> bool:
-        """Whether the step is sure to fail, so that its pause should end now."""
+    # What it judges, for a warning that it could not.
+    subject: str
 
-    def judge(self, weight: int, tally: Tally) -> None:
-        """Raises a Failure if the candidate must lose its traffic."""
+    def excess(self, new: Tally, old: Tally, seconds: float) -> Excess | None:
+        """None while the new version, which has had traffic for `seconds`, is within the limit."""
+
+    def clearly_bad(self, new: Tally, old: Tally) -> Tally:
+        """As many requests as `new`, from a version that should not pass. If it would, there is too little traffic."""

@@ -13,8 +13,8 @@ from rayshift_hooks.kube.release import Release
 
 def admit(release: Release, call: Invocation) -> None:
     command = call.arguments[0]
-    if command in ("retire", "uninstall"):
-        return  # the generation must go, and a refusal would only keep it
+    if command in ("retire", "hold", "watch", "uninstall"):
+        return  # a refusal would protect nothing, and leave their work undone
     release.report.subject = {"apiVersion": "v1", "kind": "Pod", "name": call.pod}
     try:
         # A rollback does what it can with the rights that are left.

@@ -47,7 +47,10 @@ class HelmRequester:
             discard(self.release, templates, watched=not self.job.is_hook)
 
     def start_retirement(self, generation: Generation) -> None:
-        self.job.start_retirement(generation)
+        self.job.background.start_retirement(generation)
+
+    def watch_hold(self, generation: Generation) -> None:
+        self.job.background.watch_hold(generation)
 
 
 def cutover(release: Release, call: Invocation) -> None:

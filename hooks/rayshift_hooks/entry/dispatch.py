@@ -5,6 +5,7 @@ import contextlib
 from rayshift_hooks.entry.admission import admit
 from rayshift_hooks.entry.cutover import cutover
 from rayshift_hooks.entry.helm_test import verify
+from rayshift_hooks.entry.hold_job import watch_hold
 from rayshift_hooks.entry.invocation import Invocation
 from rayshift_hooks.entry.own_job import OwnJob
 from rayshift_hooks.entry.preflight import preflight
@@ -43,6 +44,12 @@ def _retire(release: Release, call: Invocation) -> None:
     call.finish(Retirement(release, Routers(release), call.arguments[1], int(call.arguments[2])).run())
 
 
+def _watch(release: Release, call: Invocation) -> None:
+    from rayshift_hooks.entry.watcher.program import watch  # no Job should spend time on this import
+
+    watch(release, call)
+
+
 def _test(release: Release, call: Invocation) -> None:
     release.report.subject = release.anchor
     if pod := release.kube.get("Pod", call.pod):
@@ -58,6 +65,8 @@ _PROGRAMS = {
     "unblock": unblock,
     "repair": repair_alone,
     "retire": _retire,
+    "hold": watch_hold,
+    "watch": _watch,
     "test": _test,
     "uninstall": uninstall,
 }

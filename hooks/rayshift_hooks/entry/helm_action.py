@@ -1,6 +1,6 @@
 """Reads Helm's records, to tell the engine whether Helm still wants its rollout."""
 
-from rayshift_hooks.conventions import Json, label_of
+from rayshift_hooks.conventions import Json, label_of, seconds_of
 from rayshift_hooks.errors import Unwanted
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.model import settings
@@ -10,6 +10,7 @@ from rayshift_hooks.model.state import Role, State
 NO_RECORD = "Helm's record is not in this namespace, so the rollout goes on even if Helm times out or is stopped"
 # Where HELM_DRIVER keeps its records, the default first.
 _RECORD_KINDS = ("Secret", "ConfigMap")
+_PENDING_MARGIN_SECONDS = 300
 
 
 def untrue_record(release: Release, settings: Settings, state: State) -> str | None:
@@ -21,6 +22,15 @@ def untrue_record(release: Release, settings: Settings, state: State) -> str | N
     if label_of(latest, "status") != "deployed" if latest else state.failure:
         return None
     return f"the release's values are not those of the live generation, {state.live.name}, though no action has failed"
+
+
+def is_under_way(release: Release, settings: Settings) -> bool:
+    """Whether Helm is at work. A killed Helm leaves its record pending for ever, so an old one does not count."""
+    _, latest = _find_latest(release, settings.release)
+    if latest is None or not (status := label_of(latest, "status")).startswith("pending"):
+        return latest is not None and status in ("uninstalling", "uninstalled")
+    age = release.clock.time() - seconds_of(latest["metadata"]["creationTimestamp"])
+    return age < settings.rollout.timeout + _PENDING_MARGIN_SECONDS
 
 
 class HelmAction:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rayshift_hooks.errors import ApiError
 from rayshift_hooks.kube.lease import Lease
+from rayshift_hooks.kube.protocols import Watches
 from rayshift_hooks.model.steps import Done, Failed, Move, Wait, advance
 
 
@@ -20,6 +21,8 @@ class Invocation:
     # Keeps a Lease renewed in the background.
     keep_renewing: Callable[[Lease], None]
     sleep: Callable[[float], None]
+    # Only the watcher calls it.
+    watches: Callable[[], Watches]
 
     @property
     def pod(self) -> str:

@@ -15,6 +15,7 @@ from rayshift_hooks.errors import ApiError, LeaseLost
 from rayshift_hooks.generation.agent_http import AgentClient
 from rayshift_hooks.kube.client import Api
 from rayshift_hooks.kube.lease import Lease
+from rayshift_hooks.kube.protocols import Watches
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.kube.report import Report
 
@@ -24,7 +25,7 @@ def run(arguments: list[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM))
     name, kube = os.environ["RAYSHIFT_NAME"], Api.in_cluster(os.environ["RAYSHIFT_NAMESPACE"])
     report = Report(kube, time, name, lambda line: print(line, flush=True))
-    call = Invocation(arguments, os.environ, _read, _keep_renewing, time.sleep)
+    call = Invocation(arguments, os.environ, _read, _keep_renewing, time.sleep, lambda: _watches(kube))
     try:
         return dispatch(Release(name, kube, AgentClient(), time, report), call)
     except Exception:
@@ -34,6 +35,12 @@ def run(arguments: list[str]) -> int:
 
 def _read(key: str) -> bytes:
     return Path(sys.argv[0]).with_name(key).read_bytes()
+
+
+def _watches(kube: Api) -> Watches:
+    from rayshift_hooks.entry.watcher.host import Host  # no Job should spend time on this import
+
+    return Host(kube)
 
 
 def _keep_renewing(lease: Lease) -> None:

@@ -1,18 +1,14 @@
-"""This program's own Job, and the retire Jobs that it starts in its image."""
+"""This program's own Job, and its dealings with the other cutover Jobs."""
 
-import copy
 from dataclasses import dataclass
 
-from rayshift_hooks.conventions import HELM_HOOK, JOB, RETIRES, Json, annotation_of, name_of, seconds_of
+from rayshift_hooks.conventions import HELM_HOOK, JOB, Json, annotation_of, name_of, seconds_of
+from rayshift_hooks.entry.background_jobs import BackgroundJobs
 from rayshift_hooks.errors import Unwanted
-from rayshift_hooks.kube.release import Release, encoded, owner_reference
+from rayshift_hooks.kube.release import Release
 from rayshift_hooks.model.observation import is_over
-from rayshift_hooks.model.state import Generation
 
-_CONTROLLERS_LABELS = ("controller-uid", "job-name")
-_IGNORE_EVICTIONS = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
 _CUTOVERS_KEPT = 3
-_RETIRE_LOG_KEPT_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -76,47 +72,9 @@ class OwnJob:
         for job in self.release.find("Job", f"{JOB}=guard", metadata_only=True):
             self.release.kube.delete("Job", name_of(job))
 
-    def start_retirement(self, generation: Generation) -> None:
-        """With its own copy of the code, as the next revision will replace Helm's."""
-        name = generation.retire_job
-        arguments = ["retire", generation.name, str(generation.retirement)]
-        pod = pod_for(self.item["spec"]["template"], arguments, {JOB: "retire", RETIRES: generation.name})
-        code_volume(pod)["configMap"] = {"name": name}
-        spec = {
-            "template": pod,
-            "backoffLimit": 20,
-            "podFailurePolicy": {"rules": [_IGNORE_EVICTIONS]},
-            "ttlSecondsAfterFinished": _RETIRE_LOG_KEPT_SECONDS,
-        }
-        metadata: Json = {"name": name, "labels": {JOB: "retire", RETIRES: generation.name}}
-        job = self.release.ensure({"kind": "Job", "metadata": metadata, "spec": spec})
-        if job["spec"]["template"]["spec"].get("serviceAccountName") != pod["spec"].get("serviceAccountName"):
-            # The `rbac` values have changed, and Helm may have deleted the account that it runs as.
-            self.release.kube.delete("ConfigMap", name)
-            self.release.kube.delete("Job", name)
-            job = self.release.ensure({"kind": "Job", "metadata": metadata, "spec": spec})
-        metadata = {
-            "name": name,
-            "labels": {RETIRES: generation.name},
-            "ownerReferences": [owner_reference("batch/v1", job)],
-        }
-        self.release.ensure(
-            {"kind": "ConfigMap", "metadata": metadata, "binaryData": encoded({"hooks.pyz": self.code})}
-        )
-
-
-def pod_for(template: Json, arguments: list[str], labels: dict[str, str]) -> Json:
-    """A hook's pod template, for another command."""
-    pod = copy.deepcopy(template)
-    kept = {key: value for key, value in pod["metadata"]["labels"].items() if not key.endswith(_CONTROLLERS_LABELS)}
-    pod["metadata"]["labels"] = {**kept, **labels}
-    next(each for each in pod["spec"]["containers"] if each["name"] == "hook")["args"] = arguments
-    return pod
-
-
-def code_volume(pod: Json) -> Json:
-    volume: Json = next(each for each in pod["spec"]["volumes"] if each["name"] == "code")
-    return volume
+    @property
+    def background(self) -> BackgroundJobs:
+        return BackgroundJobs(self.release, self.item["spec"]["template"], self.code)
 
 
 def _is_hook(job: Json) -> bool:

@@ -32,9 +32,12 @@ class GenerationAgents:
         return self._release.agents.get(address(pod), self.token, path)
 
     def statuses(self, pods: list[Json]) -> dict[str, AgentStatus]:
+        return self.get_all(pods, "/status")
+
+    def get_all(self, pods: list[Json], path: str) -> dict[str, Any]:
         """By pod name, for those that answer."""
         running = [pod for pod in pods if address(pod)]
-        ask = partial(self._release.agents.get, token=self.token, path="/status")
+        ask = partial(self._release.agents.get, token=self.token, path=path)
         with ThreadPoolExecutor(_PARALLEL_CALLS) as pool:
             answers = pool.map(ask, map(address, running))
             return {name_of(pod): answer for pod, answer in zip(running, answers, strict=True) if answer}

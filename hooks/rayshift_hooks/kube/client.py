@@ -5,6 +5,7 @@ importing them would add a second to the start of every Job.
 """
 
 import json
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from kubernetes import client, config
 from rayshift_hooks.conventions import FIELD_MANAGER, Json, name_of
 from rayshift_hooks.errors import ApiError
 from rayshift_hooks.kube.deadline import Deadline, TimedRetry
+from rayshift_hooks.kube.protocols import Change
 from rayshift_hooks.kube.tls import accept_old_authorities
 
 KINDS = {
@@ -41,6 +43,8 @@ KINDS = {
 }
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _LOG_LINES = 60
+# Under the idle timeouts of the balancers in front of clouds' API servers.
+_WATCH_SECONDS = 200
 
 
 class Api:
@@ -76,6 +80,20 @@ class Api:
         headers = {"Accept": _METADATA_ONLY} if metadata_only else {}
         found = json.loads(self._call("GET", self._path(kind), {"labelSelector": labels}, headers=headers))
         return [{**item, "kind": kind} for item in found["items"] or []]
+
+    def watch(self, kind: str, labels: str) -> Iterator[Change]:
+        """Ends when the server can no longer say what has changed. The client's own watch needs its typed models."""
+        listed = json.loads(self._call("GET", self._path(kind), {"labelSelector": labels}))
+        yield Change("LISTED", kind, [{**item, "kind": kind} for item in listed["items"] or []])
+        query = {"labelSelector": labels, "watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": _WATCH_SECONDS}
+        version = listed["metadata"]["resourceVersion"]
+        while True:
+            for event in self._stream(self._path(kind), {**query, "resourceVersion": version}):
+                if event["type"] == "ERROR":
+                    return
+                version = event["object"]["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    yield Change(event["type"], kind, [event["object"]])
 
     def create(self, item: Json) -> Json:
         return self._write("POST", self._path(item["kind"]), item)
@@ -121,6 +139,29 @@ class Api:
             raise
         return found
 
+    def _request(self, method: str, path: str, query: Json | None, headers: Json | None) -> tuple[str, Json]:
+        _, url, headers, *_ = self._client.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params={"Accept": "application/json, */*", "Content-Type": "application/json", **(headers or {})},
+            auth_settings=["BearerToken"],
+        )
+        return url, headers or {}
+
+    def _stream(self, path: str, query: Json) -> Iterator[Json]:
+        url, headers = self._request("GET", path, query, None)
+        timeout, pools = urllib3.Timeout(connect=10, read=_WATCH_SECONDS + 10), self._client.rest_client.pool_manager
+        try:
+            with pools.request(
+                "GET", url, headers=headers, timeout=timeout, retries=False, preload_content=False
+            ) as response:
+                if response.status >= 300:
+                    raise ApiError(response.status, _message(response.data))
+                yield from map(json.loads, response)
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise ApiError(503, str(error)[:300]) from None
+
     def _call(
         self,
         method: str,
@@ -130,13 +171,7 @@ class Api:
         headers: Json | None = None,
         repeat: bool = True,
     ) -> bytes:
-        _, url, headers, *_ = self._client.param_serialize(
-            method,
-            path,
-            query_params=list((query or {}).items()),
-            header_params={"Accept": "application/json, */*", "Content-Type": "application/json", **(headers or {})},
-            auth_settings=["BearerToken"],
-        )
+        url, headers = self._request(method, path, query, headers)
         deadline = Deadline(self.patience_seconds)
         try:
             response = self._client.rest_client.pool_manager.request(

@@ -68,6 +68,11 @@ class Lease:
                     self._write(item, None)
                 self._renewed_at = None
 
+    def abandon(self) -> None:
+        """For a container that has restarted in the same pod. Others would wait until its Lease had run out."""
+        self._renewed_at = self._release.clock.time()
+        self.release()
+
     def _read_as_holder(self) -> Json:
         item = self._release.get("Lease", self._name)
         holder = item["spec"].get("holderIdentity") if item else None

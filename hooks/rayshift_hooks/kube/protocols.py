@@ -1,6 +1,6 @@
-"""Everything outside the program, behind three small protocols, so that tests can put a simulation in its place."""
+"""Everything outside the program, behind small protocols, so that tests can put a simulation in its place."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from rayshift_hooks.conventions import Json
 from rayshift_node.contract import Orders
@@ -18,6 +18,23 @@ class Kube(Protocol):
     def patch(self, kind: str, name: str, patch: Json | list[Json]) -> Json | None: ...
     def delete(self, kind: str, name: str, preconditions: Json | None = None) -> None: ...
     def log(self, pod: str, container: str, previous: bool = False) -> str: ...
+
+
+class Change(NamedTuple):
+    """What a watch shows."""
+
+    # ADDED, MODIFIED or DELETED, with one item. LISTED has every item, and comes first and after a gap.
+    type: str
+    kind: str
+    items: list[Json]
+
+
+class Watches(Protocol):
+    """What only the watcher needs: changes as they happen, and a port for its metrics."""
+
+    def follow(self, kind: str, labels: str) -> None: ...
+    def changes(self) -> list[Change]: ...
+    def publish(self, metrics: str) -> None: ...
 
 
 class Agents(Protocol):

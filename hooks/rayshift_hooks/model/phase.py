@@ -28,6 +28,8 @@ class Phase(enum.StrEnum):
     HOLD = "hold"
     # Both generations answer, while a balancer takes up the new pods.
     OVERLAP = "overlap"
+    # The candidate answers all of Serve's requests, and is judged, while the old generation stands ready.
+    BAKE = "bake"
     # The candidate becomes live, and the Services select it.
     SWITCH = "switch"
     # The old generation moves its clients over, and a Job of its own retires it.
@@ -66,11 +68,13 @@ def _of_the_candidate(state: State) -> Phase:
     candidate = next(iter(state.with_role(Role.CANDIDATE)), None)
     if candidate is None:
         return Phase.STEADY
+    if candidate.window and candidate.window["phase"] == Phase.BAKE:
+        return Phase.BAKE if candidate.baking or candidate.roll else Phase.UNDO
     if candidate.roll:
         return Phase.ROLL
     if candidate.held:
         return Phase.HOLD
-    if candidate.weight:
+    if candidate.weight or candidate.mirror:
         return Phase.STEP
     # A standby that is taken back was exposed long ago.
     return Phase.OVERLAP if candidate.exposed and candidate.live_since is None else Phase.GATE

@@ -7,8 +7,15 @@ from typing import NotRequired, TypedDict
 
 from rayshift_hooks.conventions import Json
 
-# Pod name to its requests and its 5xx answers.
-Counters = dict[str, list[int]]
+
+class Window(TypedDict):
+    """A stretch of time in which a candidate's answers are judged. The agents keep the counts from its beginning."""
+
+    # The name of the agents' mark.
+    name: str
+    # The Phase that it belongs to.
+    phase: str
+    began: float
 
 
 class FailureRecord(TypedDict):

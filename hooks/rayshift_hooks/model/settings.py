@@ -48,10 +48,14 @@ class Pace:
 
 @dataclass(frozen=True)
 class Step:
-    """One of `rollout.steps`: a percent of the traffic, and the seconds to stay at it."""
+    """One of `rollout.steps`: a percent of the traffic to move or to copy, and the seconds to stay at it."""
 
     weight: int
     pause: float
+    mirror: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.mirror}% mirrored" if self.mirror else f"{self.weight}%"
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,11 @@ class RolloutSettings:
     # None for `auto`.
     overlap: float | None = None
     test_idle: bool = True
+    bake: float = 0
+    # 0 if latency is not judged.
+    max_latency_ratio: float = 0
+    # A header's name, or "name: value".
+    preview_header: str = ""
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,8 @@ class Settings:
     hook_resources: Json | None = None
     eviction_protection: bool = True
     common: CommonMetadata = field(default_factory=CommonMetadata)
+    # Whether the release has the watcher.
+    watch: bool = False
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -151,6 +162,7 @@ class Settings:
             checks=[_check(each) for each in raw["checks"] or []],
             common=CommonMetadata(raw.get("commonLabels", {}), raw.get("commonAnnotations", {})),
             eviction_protection=raw.get("evictionProtection", True),
+            watch=raw.get("watch", False),
             hook_resources=raw.get("hookResources"),
             routers=raw.get("routers") or [],
             extensions=_extensions(raw["extensions"] or {}),
@@ -189,11 +201,18 @@ def _rollout(raw: Json) -> RolloutSettings:
         restart_on=_by_kind(raw["restartOn"]),
         min_capacity=int(raw["minCapacity"]),
         weight=count(raw.get("weight"), RolloutSettings.weight),
-        steps=tuple(Step(int(step["weight"]), seconds(step["pause"])) for step in raw.get("steps") or []),
+        steps=tuple(_step(each) for each in raw.get("steps") or []),
         max_error_rate=float(raw.get("maxErrorRate", RolloutSettings.max_error_rate)),
+        bake=seconds(raw.get("bake")),
+        max_latency_ratio=float(raw.get("maxLatencyRatio") or 0),
+        preview_header=typed_values.text(raw.get("previewHeader")),
         test_idle=raw.get("testIdle") is not False,
         overlap=None if raw.get("overlap") in (None, "", "auto") else seconds(raw["overlap"]),
     )
+
+
+def _step(raw: Json) -> Step:
+    return Step(count(raw.get("weight"), 0), seconds(raw["pause"]), count(raw.get("mirror"), 0))
 
 
 def _by_group(raw: Json, key: str, default: int) -> dict[str, int]:

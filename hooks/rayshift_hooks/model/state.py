@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rayshift_hooks.conventions import Json
-from rayshift_hooks.model.records import Counters, FailureRecord, RollRecord, SwitchRecord
+from rayshift_hooks.model.records import FailureRecord, RollRecord, SwitchRecord, Window
 
 FORMAT = 1
 KEY = "state.json"
@@ -58,8 +58,16 @@ class Generation:
     weight: int = 0
     cleared: int = 0
     held: bool = False
-    # Each pod's requests and errors when the hold began.
-    counted: Counters | None = None
+    # The percent of requests of which it gets a copy, and the highest such step that it has passed.
+    mirror: int = 0
+    mirror_cleared: int = 0
+    # rollout.previewHeader, from when it may have requests.
+    preview_header: str = ""
+    # Whether the Serve Service selects it, though it is not live yet.
+    baking: bool = False
+    # Its latest step, hold, roll or bake, and why it lost its traffic in that.
+    window: Window | None = None
+    verdict: str = ""
     # Whether it has had a weight or been held.
     exposed: bool = False
     # A rolling candidate's percent of its capacity, and the roll while one is under way.
@@ -88,6 +96,14 @@ class Generation:
     @property
     def retire_job(self) -> str:
         return f"{self.name}-retire-{self.retirement}"
+
+    @property
+    def window_name(self) -> str:
+        return self.window["name"] if self.window else ""
+
+    @property
+    def hold_job(self) -> str:
+        return f"{self.name}-hold-{self.window_name[:5]}"
 
     @property
     def least(self) -> dict[str, int]:

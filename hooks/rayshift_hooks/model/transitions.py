@@ -7,8 +7,8 @@ each must come to the same end when it is run twice.
 from collections.abc import Collection
 
 from rayshift_hooks.conventions import Json, counter_of
-from rayshift_hooks.model.records import Counters, FailureRecord, PassedWith, RollRecord
-from rayshift_hooks.model.settings import RolloutSettings
+from rayshift_hooks.model.records import FailureRecord, PassedWith, RollRecord, Window
+from rayshift_hooks.model.settings import RolloutSettings, Step
 from rayshift_hooks.model.state import Generation, Role, State
 
 _HASHES_KEPT = 50
@@ -59,27 +59,73 @@ def end_roll(state: State, name: str) -> None:
 # A share of the traffic
 
 
-def begin_step(state: State, name: str, weight: int) -> None:
+def begin_step(state: State, name: str, step: Step, window: Window, preview_header: str) -> None:
     candidate = state.generations[name]
-    candidate.weight, candidate.exposed, candidate.counted = weight, True, None
+    candidate.weight, candidate.mirror, candidate.preview_header = step.weight, step.mirror, preview_header
+    candidate.exposed = True
+    open_window(state, name, window)
 
 
-def pass_step(state: State, name: str, weight: int) -> None:
-    state.generations[name].cleared = weight
-
-
-def hold(state: State, name: str, weight: int, counters: Counters, passed: PassedWith, rollback: bool) -> None:
-    """A hold that goes on at the same weight keeps the counters from its beginning."""
+def pass_step(state: State, name: str, step: Step) -> None:
     candidate = state.generations[name]
-    if not candidate.counted or candidate.weight != weight:
-        candidate.counted = counters
+    candidate.cleared, candidate.mirror_cleared = step.weight, max(candidate.mirror_cleared, step.mirror)
+    candidate.mirror = 0
+
+
+def open_window(state: State, name: str, window: Window) -> Window:
+    """One that an earlier process opened keeps its beginning."""
+    candidate = state.generations[name]
+    if candidate.window is None or candidate.window_name != window["name"]:
+        candidate.window = window
+    return candidate.window
+
+
+def hold(state: State, name: str, rollout: RolloutSettings, window: Window, passed: PassedWith, rollback: bool) -> None:
+    """A hold that goes on at the same weight keeps its window."""
+    candidate, weight = state.generations[name], rollout.weight
+    if not candidate.window or candidate.window["phase"] != window["phase"] or candidate.weight != weight:
+        candidate.window = window
     candidate.weight, candidate.cleared, candidate.held, candidate.exposed = weight, weight, True, True
+    candidate.mirror, candidate.preview_header = 0, rollout.preview_header
     succeed(state, name, passed, rollback)
+
+
+def send_back_held(state: State, name: str, verdict: str) -> None:
+    state.generations[name].weight, state.generations[name].verdict = 0, verdict
 
 
 def expose(state: State, name: str) -> None:
     """It is about to get requests in an overlap, so from now on it is drained before it is deleted."""
     state.generations[name].exposed = True
+
+
+# The bake
+
+
+def begin_bake(state: State, name: str, window: Window, takes_traffic: bool) -> None:
+    """Its time does not run yet, as the traffic may be slow to follow."""
+    candidate = state.generations[name]
+    if takes_traffic:
+        _take_share(candidate)
+        candidate.baking, candidate.exposed = True, True
+    open_window(state, name, {**window, "began": 0})
+
+
+def start_bakes_time(state: State, name: str, window: Window) -> Window:
+    """Unless an earlier process has."""
+    candidate = state.generations[name]
+    if candidate.window is None or not candidate.window["began"]:
+        candidate.window = window
+    return candidate.window
+
+
+def end_bake(state: State, name: str, verdict: str) -> None:
+    state.generations[name].baking, state.generations[name].verdict = False, verdict
+
+
+def forget_bake(state: State, name: str) -> None:
+    """So that a later intent can try the same candidate afresh."""
+    state.generations[name].window, state.generations[name].verdict = None, ""
 
 
 # Going live
@@ -136,9 +182,9 @@ def demote(state: State, name: str, previous: str | None) -> None:
 
 
 def take_weights(state: State) -> None:
-    """The counters stay: a process that is killed before it records its verdict must come to the same one again."""
+    """The window stays: a process that is killed before it records its verdict must come to the same one again."""
     for candidate in state.with_role(Role.CANDIDATE):
-        candidate.weight, candidate.held = 0, False
+        _take_share(candidate)
 
 
 def dismiss_candidates(state: State, now: float, rollout: RolloutSettings, keep_for: float = 0) -> None:
@@ -207,5 +253,10 @@ def _send_away(generation: Generation, role: Role, at: float, rollout: RolloutSe
 
 def _end_trial(generation: Generation) -> None:
     """Clears what only a candidate has."""
-    generation.weight, generation.cleared, generation.held, generation.counted = 0, 0, False, None
-    generation.roll = None
+    _take_share(generation)
+    generation.cleared, generation.mirror_cleared, generation.baking = 0, 0, False
+    generation.roll, generation.window, generation.verdict = None, None, ""
+
+
+def _take_share(generation: Generation) -> None:
+    generation.weight, generation.mirror, generation.preview_header, generation.held = 0, 0, "", False

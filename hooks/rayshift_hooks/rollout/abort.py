@@ -11,7 +11,7 @@ from rayshift_hooks.model import transitions
 from rayshift_hooks.model.phase import Phase
 from rayshift_hooks.model.records import FailureRecord
 from rayshift_hooks.model.state import FORMAT, Generation, Role, State
-from rayshift_hooks.rollout import repair, strategies
+from rayshift_hooks.rollout import baking, repair, strategies
 from rayshift_hooks.rollout.context import Rollout
 from rayshift_hooks.rollout.waiting import Limit, wait_until_fit
 from rayshift_hooks.traffic import routes_of
@@ -26,6 +26,8 @@ async def clean_up(run: Rollout, failure: Failure) -> None:
             run.report.line(Phase.UNDO, f"walking back, because: {str(failure).splitlines()[0]}")
             _save_evidence(run, left.candidate, failure)
     try:
+        if _may_write(run, run.store.latest):
+            await baking.go_back(run, failure)
         if left:
             await left.strategy.abort(run)
     except Unwanted:
@@ -90,7 +92,7 @@ def _may_write(run: Rollout, state: State) -> bool:
 
 def _take_traffic_back(run: Rollout) -> None:
     state = run.store.read()
-    if routes_of(state).weight and _may_write(run, state):
+    if routes_of(state).reaches_candidate and _may_write(run, state):
         run.store.apply(transitions.take_weights)
         run.route()
 

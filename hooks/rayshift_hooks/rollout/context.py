@@ -9,6 +9,7 @@ from rayshift_hooks.analysis.extensions import new_context
 from rayshift_hooks.errors import ApiError, Failure
 from rayshift_hooks.extensions import Hooks
 from rayshift_hooks.generation.client import GenerationClient
+from rayshift_hooks.generation.meter import Meter
 from rayshift_hooks.generation.sources import Templates
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.kube.store import Store
@@ -38,6 +39,8 @@ class Rollout:
     # Set by the plan phase.
     blueprint: Blueprint
     decision: Plan
+    # Only with a bake.
+    baseline: Meter
     # Set by the start phase.
     candidate: "Candidate"
     # Set before the undo phase.

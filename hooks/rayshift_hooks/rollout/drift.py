@@ -102,7 +102,7 @@ def _ownerless(release: Release, settings: Settings, state: State, items: list[J
     names |= {settings.auth_secret or ""} if settings.generate_token else set()
 
     def is_made_by_hooks(item: Json) -> bool:
-        return bool(label_of(item, GENERATION)) or label_of(item, JOB) == "retire" or name_of(item) in names
+        return bool(label_of(item, GENERATION)) or label_of(item, JOB) in ("retire", "hold") or name_of(item) in names
 
     lacking = [item for item in items if is_made_by_hooks(item) and release.lacks_an_owner(item)]
     if half_owned := tuple(item for item in lacking if release.is_anchored(item)):

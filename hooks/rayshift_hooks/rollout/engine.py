@@ -2,7 +2,7 @@
 
 Below `step` is one function for each phase, in the order of an upgrade:
 
-    plan > start > (roll) > gate > (step) > (overlap) > switch > shed
+    plan > start > (roll) > gate > (step) > (overlap) > (bake) > switch > shed
                                           > hold
     and after a failure in any of them: undo
 
@@ -21,19 +21,22 @@ from rayshift_hooks.generation import gcs_storage, sources
 from rayshift_hooks.generation.objects import RECORD_KEY
 from rayshift_hooks.generation.sources import Templates
 from rayshift_hooks.kube.release import Release
-from rayshift_hooks.model import transitions
 from rayshift_hooks.model.phase import Phase, phase_of
 from rayshift_hooks.model.state import Role
 from rayshift_hooks.model.steps import Done, Failed, Move, Wait, advance
 from rayshift_hooks.plan import refusals
+from rayshift_hooks.plan.bake import is_due
 from rayshift_hooks.plan.blueprint import build_blueprint
 from rayshift_hooks.plan.canary import is_gradual
 from rayshift_hooks.plan.decision import Action
 from rayshift_hooks.plan.overlap import too_long
 from rayshift_hooks.rollout import (
     abort,
+    baking,
+    canary,
     code_started,
     live_load,
+    mirroring,
     overlapping,
     planning,
     repair,
@@ -42,7 +45,6 @@ from rayshift_hooks.rollout import (
     switching,
     waking,
 )
-from rayshift_hooks.rollout.canary import Canary
 from rayshift_hooks.rollout.context import Rollout
 from rayshift_hooks.rollout.intent import Intent
 from rayshift_hooks.rollout.obstacles import obstacles
@@ -79,9 +81,10 @@ async def plan(run: Rollout) -> None:
     run.intent.requester.accept()
     if verdict := abort.recorded_verdict(run, state):
         raise Failure(verdict)
+    await baking.settle_earlier(run)
     run.context = replace(run.context, live=run.cluster(state.live).target() if state.live else None)
 
-    blueprint = build_blueprint(sources.read_sources(run.release, settings, run.templates))
+    state, blueprint = run.store.latest, build_blueprint(sources.read_sources(run.release, settings, run.templates))
     run.blueprint = replace(blueprint, linger=run.overlap.linger)
     decision = run.decision = planning.decide(run.release, settings, state, run.blueprint, rollback, run.overlap)
     run.nothing_to_do = decision.action is Action.NOTHING
@@ -102,6 +105,10 @@ async def plan(run: Rollout) -> None:
     await abort.abort_stale_roll(run)
     run.strategy = strategies.for_decision(decision, settings)
     run.progress.path += await _phases_ahead(run)
+    if Phase.BAKE in run.progress.path:
+        baking.plan(run)
+    if run.is_gradual and decision.action is Action.NEW and not rollback:
+        await mirroring.check_gateway(run)
 
 
 async def start(run: Rollout) -> None:
@@ -131,23 +138,19 @@ async def gate(run: Rollout) -> None:
 
 async def take_steps(run: Rollout) -> None:
     """Gives the candidate each share of the traffic in rollout.steps, and judges its answers."""
+    record = run.store.latest.generations[run.candidate.name]
     # Going from a hold straight to 100 is not gradual, but the time of the hold must still be judged.
-    if run.is_gradual or run.store.latest.generations[run.candidate.name].counted is not None:
-        await Canary(run, run.context).walk()
+    if run.is_gradual or record.cleared or (record.verdict and not run.intent.rollback):
+        await canary.walk(run)
 
 
 async def hold(run: Rollout) -> None:
     """Ends the rollout with the candidate at rollout.weight."""
-    candidate, weight = run.candidate, run.settings.rollout.weight
-    candidate.remember()
-    run.checkpoint(now=True)
-    counters = Canary(run, run.context).counters()
-    run.store.apply(transitions.hold, candidate.name, weight, counters, candidate.passed_with(), run.intent.rollback)
-    live = routes_of(run.store.latest).live
-    run.route()
+    await canary.hold(run)
+    routes = routes_of(run.store.latest)
     run.report.phase(
         Phase.HOLD,
-        f"HELD at {weight}%: {candidate.name} is behind the preview Service, and {live} is still live. "
+        f"HELD at {routes.weight}%: {routes.candidate} is behind the preview Service, and {routes.live} is still live. "
         "Raise rollout.weight to go on, or upgrade to the previous values to drop it",
     )
 
@@ -158,9 +161,15 @@ async def overlap(run: Rollout) -> None:
     await live_load.keep_up(run)
     run.candidate.remember()
     run.checkpoint(now=True)
-    if await overlapping.before_switch(run, run.candidate.name):
+    bakes = Phase.BAKE in run.progress.path
+    if await (baking.overlap(run) if bakes else overlapping.before_switch(run, run.candidate.name)):
         await run.candidate.wait()  # it may have lost a pod meanwhile
         run.checkpoint(now=True)
+
+
+async def bake(run: Rollout) -> None:
+    """Lets the candidate answer all of Serve's requests for rollout.bake, and judges its answers."""
+    await baking.judge(run)
 
 
 async def switch(run: Rollout) -> None:
@@ -213,6 +222,7 @@ _MOVES: dict[Phase, Callable[[Rollout], Move]] = {
     Phase.STEP: take_steps,
     Phase.HOLD: hold,
     Phase.OVERLAP: overlap,
+    Phase.BAKE: bake,
     Phase.SWITCH: switch,
     Phase.SHED: shed,
     Phase.UNDO: undo,
@@ -235,12 +245,14 @@ def _go_on(run: Rollout) -> Wait | Done:
 
 
 async def _phases_ahead(run: Rollout) -> tuple[Phase, ...]:
-    """The strategy's phases, unless rollout.weight stops the rollout short of the switch."""
+    """The strategy's phases, with the bake if one is due, unless rollout.weight stops them short of the switch."""
     phases, rollout, reused = run.strategy.phases, run.settings.rollout, run.decision.generation
     run.is_gradual = Phase.STEP in phases and is_gradual(rollout, run.store.latest, run.blueprint.hash)
     if not run.is_gradual or rollout.weight == 100:
-        return phases
-    if run.intent.rollback and not (reused and reused.role == Role.CANDIDATE):
+        bakes = not run.intent.rollback and is_due(rollout, run.store.latest, run.blueprint, run.decision)
+        at = phases.index(Phase.SWITCH)
+        return (*phases[:at], Phase.BAKE, *phases[at:]) if bakes else phases
+    if run.intent.rollback and not (reused and reused.role == Role.CANDIDATE and not reused.verdict):
         # As after --atomic: the candidate that this revision held has just been sent back, for a reason.
         await starting.dismiss_candidates(run)
         run.report.phase(Phase.HOLD, "this revision held a candidate that is gone. Live keeps all the traffic")

@@ -33,6 +33,9 @@ class Requester(Protocol):
     def start_retirement(self, generation: Generation) -> None:
         """Has a `Retirement` run for this generation, in a process that outlives the rollout. Safe to repeat."""
 
+    def watch_hold(self, generation: Generation) -> None:
+        """The same for a `HoldWatch`."""
+
 
 @dataclass
 class Intent:

@@ -30,6 +30,8 @@ async def raise_floors(run: Rollout, seen: Observation) -> bool:
     autoscales = any(capacity.autoscaling(each) for _, each in capacity.deployed(seen.serve))
     if not autoscales or not percent or state.live is None or state.live.name == candidate.name:
         return False
+    if state.rolling:
+        return False  # its schedule has no room for more, whatever a process that resumes it has seen of live
     if not repair.is_live_reduced(run, state):
         await read(run, state.live)
     needed = carrying.needed(candidate.live_report, seen.serve, percent)
@@ -38,7 +40,7 @@ async def raise_floors(run: Rollout, seen: Observation) -> bool:
         pods = staying(run.cluster(state.live).pods())
         workers = math.ceil(sum(holds(pod, "Ready") and label_of(pod, GROUP) != HEAD for pod in pods) * percent / 100)
         needed = carrying.estimated(workers, seen.serve, candidate.sizes, offers.of_blueprint(run.blueprint))
-    if state.generations[candidate.name].weight:
+    if state.generations[candidate.name].weight or state.generations[candidate.name].baking:
         # Its own autoscaler sees traffic, and a config for one that the code declares would restart the replicas.
         needed = {key: size for key, size in needed.items() if key in capacity.configured(candidate.config)}
     more = {key: size for key, size in needed.items() if size > candidate.carried.get(key, 0)}

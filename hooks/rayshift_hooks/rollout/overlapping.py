@@ -24,7 +24,7 @@ _POLL_SECONDS = 1
 _FOLLOW_SECONDS = 30
 
 
-async def before_switch(run: Rollout, candidate: str) -> bool:
+async def before_switch(run: Rollout, candidate: str, at_each_poll: Callable[[], None] = lambda: None) -> bool:
     """Puts the candidate behind the Serve Service beside live, and waits. False if there was no need."""
     state = run.store.read()
     # A roll has brought the candidate's pods in step by step, and what `recreate` stopped has none.
@@ -35,7 +35,7 @@ async def before_switch(run: Rollout, candidate: str) -> bool:
     check_time_left(run)
     run.store.apply(transitions.expose, candidate)
     routes = replace(routes_of(run.store.latest), candidate=candidate, overlapping=True)
-    await _overlap(run, routes, candidate, run.limit())
+    await _overlap(run, routes, candidate, run.limit(), at_each_poll)
     return True
 
 
@@ -78,7 +78,9 @@ def check_time_left(run: Rollout, times: int = 1) -> None:
         )
 
 
-async def _overlap(run: Rollout, routes: Routes, joining: str, limit: Limit) -> None:
+async def _overlap(
+    run: Rollout, routes: Routes, joining: str, limit: Limit, at_each_poll: Callable[[], None] = lambda: None
+) -> None:
     services, waiting = ServiceRouter(run.release), Waiting(run.release, limit)
     label_both(run.release, routes)
     run.router.route(routes)
@@ -87,8 +89,12 @@ async def _overlap(run: Rollout, routes: Routes, joining: str, limit: Limit) -> 
         await waiting.go_on([Finding("endpoints", text, awaits="the Service")])
     text = f"{routes.live} and {routes.candidate} both answer for {duration(run.overlap.seconds)}"
     run.report.phase(Phase.OVERLAP, text)
-    # A pod that is replaced comes back with no label.
-    await _pass_time(run, limit, lambda: label_both(run.release, routes))
+
+    def poll() -> None:
+        label_both(run.release, routes)  # a pod that is replaced comes back with no label
+        at_each_poll()
+
+    await _pass_time(run, limit, poll)
 
 
 def _ready_pods_of(generation: str, pods: list[Json]) -> set[str]:

@@ -13,7 +13,7 @@ from rayshift_hooks.model.state import Role, State
 from rayshift_hooks.model.steps import Wait
 from rayshift_hooks.rollout import overlapping
 from rayshift_hooks.rollout.context import Rollout
-from rayshift_hooks.traffic import routes_of
+from rayshift_hooks.traffic import Routes, routes_of
 
 _FOLLOW_SECONDS = 30
 _POLL_SECONDS = 0.05
@@ -43,15 +43,20 @@ async def resume(run: Rollout) -> None:
     await _move_traffic(run, state)
 
 
+async def wait_for_endpoints(run: Rollout, routes: Routes) -> None:
+    deadline = run.now() + _FOLLOW_SECONDS
+    while lagging := run.router.lagging(routes):
+        if run.now() > deadline:
+            raise Failure(f"the endpoints of {', '.join(lagging)} did not follow in {_FOLLOW_SECONDS}s.")
+        run.intent.lease.keep()
+        await Wait(_POLL_SECONDS)
+
+
 async def _move_traffic(run: Rollout, state: State) -> None:
-    routes, deadline = routes_of(state), run.now() + _FOLLOW_SECONDS
+    routes = routes_of(state)
     try:
         run.route(state)
-        while lagging := run.router.lagging(routes):
-            if run.now() > deadline:
-                raise Failure(f"the endpoints of {', '.join(lagging)} did not follow in {_FOLLOW_SECONDS}s.")
-            run.intent.lease.keep()
-            await Wait(_POLL_SECONDS)
+        await wait_for_endpoints(run, routes)
     except (ApiError, Failure) as error:
         if _can_switch_back(run, state.switched_from):
             await _switch_back(run, routes.live or "", state.switched_from)

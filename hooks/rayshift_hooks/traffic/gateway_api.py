@@ -5,6 +5,7 @@ Argo CD does not apply that template, as it would wait for a status that never c
 
 import copy
 import json
+import secrets
 
 from rayshift_hooks.conventions import CLONE, HELM_RELEASE, PARENT_REFS, ROUTE_DIGEST, Json, annotation_of, name_of
 from rayshift_hooks.kube.release import Release
@@ -38,6 +39,21 @@ class GatewayApiRouter:
     def forget(self, generation: str, live: str | None) -> None:
         """A route names a generation only while it has weight."""
 
+    def mirror_probes(self, percent: int) -> list[Json]:
+        """Routes that no request matches, and that mirror to a missing Service. See rollout/mirroring.py."""
+        found = []
+        for template, _ in self._templates():
+            name, backend = f"{annotation_of(template, CLONE)}-probe", template["spec"]["rules"][0]["backendRefs"][0]
+            rule = {
+                "matches": [{"headers": [{"name": "rayshift-probe", "value": secrets.token_hex(16)}]}],
+                "filters": [_mirror({**backend, "name": name}, percent)],
+                "backendRefs": [backend],
+            }
+            parents = json.loads(annotation_of(template, PARENT_REFS))
+            spec = {**template["spec"], "parentRefs": parents, "rules": [rule]}
+            found.append({"kind": _KIND, "metadata": {"name": name}, "spec": spec})
+        return found
+
     def _templates(self) -> list[tuple[Json, Json]]:
         """Each template, with the owner of its clone. One that was applied counts, since it may have been patched."""
         found = {name_of(each): (each, each) for each in shared.templates(self._release, _KIND, SERVE)}
@@ -57,8 +73,19 @@ class GatewayApiRouter:
         stable = shared.stable_services(self._release, SERVE)
         service = shared.generation_service(self._release, routes, routes.candidate, SERVE, stable)
         own = shared.generation_service(self._release, routes, routes.live if routes.rolling else None, SERVE, stable)
+        names = {name_of(each) for each in stable}
+        previews = []
+        for rule in rules if service else []:
+            ours = [
+                {**each, "name": name_of(service or {})}
+                for each in rule.get("backendRefs", [])
+                if each["name"] in names
+            ]
+            if ours and routes.preview_header:
+                previews.append(_preview(rule, ours[0], *shared.header_of(routes)))
+            if ours and routes.mirror:
+                rule["filters"] = [*rule.get("filters", []), _mirror(ours[0], routes.mirror)]
         if service and (routes.weight or routes.announced):
-            names = {name_of(each) for each in stable}
             for rule in (rule for rule in rules if rule.get("backendRefs")):
                 backends = rule["backendRefs"]
                 twins = [{**backend, "name": name_of(service)} for backend in backends]
@@ -71,4 +98,18 @@ class GatewayApiRouter:
                 else:
                     idle = [{**each, "name": name_of(own), "weight": 0} for each in ours if own]
                 rule["backendRefs"] = [*shared.split(backends, is_stable, twins, routes.weight), *idle]
-        return rules
+        return [*previews, *rules]
+
+
+def _preview(rule: Json, backend: Json, header: str, value: str) -> Json:
+    """The rule with more headers to match wins. Gateway API has no test for a header's mere presence."""
+    test = {"name": header, "type": "Exact" if value else "RegularExpression", "value": value or ".+"}
+    matches = [{**match, "headers": [*match.get("headers", []), test]} for match in rule.get("matches") or [{}]]
+    unnamed = {key: copy.deepcopy(each) for key, each in rule.items() if key != "name"}
+    return {**unnamed, "matches": matches, "backendRefs": [{**backend, "weight": 1}]}
+
+
+def _mirror(backend: Json, percent: int) -> Json:
+    target = {key: value for key, value in backend.items() if key in ("group", "kind", "name", "port")}
+    share = {"percent": percent} if percent < 100 else {}  # older versions of the API have no such field
+    return {"type": "RequestMirror", "requestMirror": {"backendRef": target, **share}}

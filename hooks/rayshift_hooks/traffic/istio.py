@@ -49,15 +49,22 @@ class IstioRouter:
         stable = shared.stable_services(self._release, SERVE)
         host = self._host(routes, routes.candidate, SERVE, stable)
         own = self._host(routes, routes.live, SERVE, stable) if routes.rolling else None
+        names = {name_of(service) for service in stable}
+        previews = []
+        for rule in rules if host else []:
+            ours = [_aimed_at(each, host or "") for each in rule.get("route", []) if _service_of(each) in names]
+            if ours and routes.preview_header:
+                previews.append(_preview(rule, ours[0]["destination"], *shared.header_of(routes)))
+            if ours and routes.mirror:
+                _add_mirror(rule, ours[0]["destination"], routes.mirror)
         if host and routes.weight:
-            names = {name_of(service) for service in stable}
             for rule in (rule for rule in rules if "route" in rule):
                 twins = [_aimed_at(backend, host) for backend in rule["route"]]
                 is_stable = [_service_of(backend) in names for backend in rule["route"]]
                 pairs = zip(rule["route"], is_stable, strict=True)
                 backends = [_aimed_at(backend, own) if own and ours else backend for backend, ours in pairs]
                 rule["route"] = shared.split(backends, is_stable, twins, routes.weight)
-        return rules
+        return [*previews, *rules]
 
     def _pinned(self, template: Json, routes: Routes) -> list[Json]:
         """A Ray Client session is many calls, which Envoy routes one by one, and it lives on one head.
@@ -101,6 +108,22 @@ def _to_generation(template_rule: Json, generation: str, host: str) -> Json:
 
 
 def _only_for(rule: Json, generation: str) -> Json:
-    asks = {GENERATION_HEADER: {"exact": generation}}
-    matches = [{**match, "headers": {**match.get("headers", {}), **asks}} for match in rule.get("match", [{}])]
-    return {**rule, "name": generation, "match": matches}
+    return {**_with_header(rule, GENERATION_HEADER, {"exact": generation}), "name": generation}
+
+
+def _preview(rule: Json, destination: Json, header: str, value: str) -> Json:
+    narrowed = _with_header(copy.deepcopy(rule), header, {"exact": value} if value else {"regex": ".*"})
+    return {**narrowed, "route": [{"destination": destination}]}
+
+
+def _with_header(rule: Json, header: str, test: Json) -> Json:
+    matches = [{**match, "headers": {**match.get("headers", {}), header: test}} for match in rule.get("match", [{}])]
+    return {**rule, "match": matches}
+
+
+def _add_mirror(rule: Json, destination: Json, percent: int) -> None:
+    """Istio takes either `mirror` or `mirrors`, and a patch may have set one."""
+    mirrors = rule.setdefault("mirrors", [])
+    if "mirror" in rule:
+        mirrors.append({"destination": rule.pop("mirror"), "percentage": rule.pop("mirrorPercentage", {"value": 100})})
+    mirrors.append({"destination": destination, "percentage": {"value": percent}})

@@ -18,8 +18,9 @@ class ServiceRouter:
         return [name_of(service) for service in self._services() if self._select(service, _selector(service, routes))]
 
     def lagging(self, routes: Routes) -> list[str]:
-        pods = {name_of(pod) for pod in self._release.find("Pod", f"{GENERATION}={routes.live}", metadata_only=True)}
-        found = ready_pods(self._release, [name_of(service) for service in self._users_services()])
+        pods = {name_of(pod) for pod in self._release.find("Pod", f"{GENERATION}={routes.serving}", metadata_only=True)}
+        services = self._serve_services() if routes.baking else self._users_services()
+        found = ready_pods(self._release, [name_of(service) for service in services])
         return [name for name, ready in found.items() if not (ready and ready <= pods)]
 
     def not_listing(self, pods: set[str]) -> list[str]:
@@ -36,6 +37,9 @@ class ServiceRouter:
     def astray(self, routes: Routes) -> list[str]:
         """A Service that has lost its selector keeps its last endpoints, and so works until a pod is replaced."""
         return [name_of(service) for service in self._users_services() if _selected(service) != routes.live]
+
+    def would_write(self, routes: Routes) -> bool:
+        return any(each["spec"].get("selector") != _selector(each, routes) for each in self._services())
 
     def routed(self) -> set[str]:
         return {_selected(service) for service in self._users_services()} - {""}
@@ -87,7 +91,7 @@ def _selector(service: Json, routes: Routes) -> dict[str, str] | None:
     role = label_of(service, SERVICE)
     if role == "serve" and routes.candidate and (routes.overlapping or (routes.rolling and routes.weight)):
         return {ROLLING_TO: routes.candidate}
-    generation = routes.candidate if role == _PREVIEW and routes.candidate else routes.live
+    generation = {_PREVIEW: routes.candidate or routes.live, "serve": routes.serving}.get(role, routes.live)
     if generation is None:
         return None
     return manifests.selector(generation, HEAD) if role == HEAD else routes.serve_selector(generation)

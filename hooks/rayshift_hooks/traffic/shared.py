@@ -63,11 +63,17 @@ def split(backends: list[Json], is_stable: Iterable[bool], candidate: list[Json]
     return result
 
 
+def header_of(routes: Routes) -> tuple[str, str]:
+    """The preview header's name, and the value that it must have, or else nothing."""
+    name, _, value = routes.preview_header.partition(":")
+    return name.strip().lower(), value.strip()
+
+
 def lagging(release: Release, found: list[Json], routes: Routes) -> list[str]:
-    """The clones of these templates that are absent, and a weighted candidate's Service while it has no endpoints."""
+    """The clones of these templates that are absent, and a routed candidate's Service while it has no endpoints."""
     absent = [annotation_of(each, CLONE) for each in found if clone_of(release, each) is None]
     name = f"{routes.candidate}-{SERVE}"
-    return [*absent, name] if routes.weight and not ready_pods(release, [name])[name] else absent
+    return [*absent, name] if routes.reaches_candidate and not ready_pods(release, [name])[name] else absent
 
 
 def clones(release: Release, found: list[Json]) -> list[Json]:

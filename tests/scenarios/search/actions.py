@@ -9,6 +9,8 @@ ROLLOUT = {"keepPrevious": 3, "drainTimeout": 8}
 FIRST = Values(serve=serving(user_config={}), rollout=ROLLOUT)
 # The replicas that users' traffic needs at first, and at most.
 DEMAND, MOST_DEMAND = 2, 4
+# An image whose name begins with this passes the gate, and then fails every request.
+FAILING = "failing"
 _ONE_GPU = {"user_config": {}, "ray_actor_options": {"num_gpus": 1}}
 # A sound upgrade must succeed, so it must fit. A roll takes up to 34 s with the injected latency. It may first wait as
 # long again for another action's walk back.
@@ -168,6 +170,11 @@ UPGRADES = {
     "hold": lambda it: _weighted(it.new, 20),
     "hold again": lambda it: _weighted(it.last, 50),
     "steps": lambda it: _stepped(it.new),
+    "mirror": lambda it: _rolled(it.new, steps=[{"mirror": 50, "pause": 1}] if it.new.routers else []),
+    "bake": lambda it: _rolled(it.new, bake=2),
+    "bake in place": lambda it: _rolled(_resized(it.live), bake=2),
+    "failing bake": lambda it: _rolled(replace(it.new, image=f"{FAILING}-{it.new.image}"), bake=4),
+    "failing hold": lambda it: _weighted(replace(it.new, image=f"{FAILING}-{it.new.image}"), 20),
     "new password": lambda it: replace(it.new, password=it.new.image),
     "hopeless recreate": lambda it: _rolled(_hopeless(it.new), strategy="recreate"),
     "recreate": lambda it: _rolled(it.new, strategy="recreate"),

@@ -57,7 +57,12 @@ def _delete_job(sim, call):
 
 def _once_marked(call):
     """Before its pod has made its mark, Helm takes a deleted Job for a success."""
-    return call.writes and call.command != "retire" and "did-not-finish" not in call.name and call.kind != "Job"
+    return (
+        call.writes
+        and call.command in ("cutover", "rollback")
+        and "did-not-finish" not in call.name
+        and call.kind != "Job"
+    )
 
 
 def _reads(call):

@@ -17,13 +17,14 @@ _SLOW_WRITE, _SLOW_CALL = 0.2, 0.004
 _LATENCIES = (0.25, 0.5, 1, 3)
 # A retire Job writes the state twice, and a rollback needs seconds to get between its reading and its write.
 _SLOW_RETIRE, _RETIRE_LATENCY = 0.4, 5
+_BACKGROUND = ("retire", "hold", "watch")
 
 
 @dataclass
 class _Armed:
     name: str
     kind: Kind
-    # How the names of its victims' pods begin. None for retire Jobs.
+    # How the names of its victims' pods begin. None for the programs in _BACKGROUND.
     job: str | None
     countdown: int
 
@@ -62,7 +63,7 @@ class Injector:
                     self._strike(armed, call)
 
     def _aims_at(self, armed, call):
-        return armed.countdown >= 0 and (_job_of(call) == armed.job if armed.job else call.command == "retire")
+        return armed.countdown >= 0 and (_job_of(call) == armed.job if armed.job else call.command in _BACKGROUND)
 
     def _strike(self, armed, call):
         self._armed = [each for each in self._armed if each is not armed]

@@ -2,7 +2,7 @@
 
 from rayshift_hooks.conventions import GENERATION, HEAD, HELM_RELEASE, deployment_name, is_going, label_of, name_of
 from rayshift_hooks.plan.references import references
-from tests.scenarios.search.actions import DEMAND, Version
+from tests.scenarios.search.actions import DEMAND, FAILING, Version
 from tests.simulation.calls import AGENT
 from tests.simulation.chart import RELEASE
 from tests.simulation.controllers import endpoints
@@ -45,6 +45,7 @@ class Watch:
         self._owed = {}
         # By generation that runs a Ray job: its pods before the write that is under way.
         self._pods_before = {}
+        self._live_before = None
 
     def __call__(self, call, after):
         if call.kind == AGENT and after and self.least_replicas and self._sim.autoscaler.demand > DEMAND:
@@ -53,6 +54,8 @@ class Watch:
             return
         if after and self._is_late(call):
             self.late_writes.append(call)
+        if call.command in ("watch", "hold") and call.name == f"{RELEASE}-state":
+            self._live_stays(call, after)
         routed = {selected(self._sim, "serve"), selected(self._sim, "head")} - {None}
         if call.verb == "delete" and not after:
             self._nothing_live_is_deleted(call, routed)
@@ -67,6 +70,12 @@ class Watch:
     def the_balancer_lost_nothing(self):
         if not (self.may_stop or self.late_writes or self._fell_back()):
             assert not self._sim.balancer.failures, f"the balancer fails requests: {self._sim.balancer.failures[:3]}"
+
+    def _live_stays(self, call, after):
+        live = self._sim.state.live
+        if after and self._live_before:
+            assert live.name == self._live_before, f"{call} changes which version is live"
+        self._live_before = live and live.name
 
     def _fell_back(self):
         """Kubernetes refused a step of a walk back, so live gets the traffic before it has grown."""
@@ -99,11 +108,11 @@ class Watch:
                 assert any(name in line and "anyway" in line for line in lines), f"{call} ends a job with no warning"
 
     def _is_late(self, call):
-        if call.command not in ("cutover", "rollback"):
+        if call.command not in ("cutover", "rollback", "hold", "watch"):
             return False
         lease = self._sim.api.objects["Lease"].get(f"{RELEASE}-cutover")
         if lease and lease["spec"]["holderIdentity"] == call.pod:
-            self._holders[call.pod] = None
+            self._holders[call.pod] = self._holders.pop(call.pod, None)
         # A Job that has succeeded removes its own mark after it has let the Lease go.
         needs_lease = call.kind != "Lease" and call.name != f"{call.pod.rpartition('-')[0]}-did-not-finish"
         return needs_lease and call.pod in self._holders and call.pod != list(self._holders)[-1]
@@ -157,7 +166,11 @@ def is_held(sim, version, weight):
     candidate = selected(sim, "preview")
     assert candidate != selected(sim, "serve"), "no candidate is held"
     assert version_of(sim, candidate) == version, f"{version_of(sim, candidate)} is held, and not {version}"
-    assert sim.gateway.shares().get(candidate, 0) == weight, f"the shares are {sim.gateway.shares()}"
+    # The hold's Job may have recorded its verdict, and be about to write the routes.
+    is_sent_back = sim.state.generations[candidate].verdict and version.image.startswith(FAILING)
+    assert sim.gateway.shares().get(candidate, 0) in (weight, 0 if is_sent_back else weight), (
+        f"the shares are {sim.gateway.shares()}"
+    )
 
 
 def nothing_is_leaked(sim, may_hold):

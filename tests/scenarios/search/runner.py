@@ -14,6 +14,7 @@ from tests.scenarios.search import invariants
 from tests.scenarios.search.actions import (
     DAMAGE,
     DEMAND,
+    FAILING,
     FLEETS,
     REINSTALL,
     ROLLBACKS,
@@ -29,7 +30,7 @@ from tests.scenarios.search.faults import FAULTS
 from tests.scenarios.search.injection import Injector
 from tests.scenarios.search.meanwhile import MEANWHILE, RISE
 from tests.scenarios.search.scenario import ROUTERS, simpler
-from tests.simulation.chart import RELEASE, Values
+from tests.simulation.chart import RELEASE, Values, manifest
 from tests.simulation.helm import Action
 from tests.simulation.system import Simulation
 
@@ -37,6 +38,8 @@ from tests.simulation.system import Simulation
 _LEFT_UNDONE = "next Helm action"
 # For an autoscaled group to meet its demand.
 _GROWTH_SECONDS = 5
+# After damage. The watcher then begins its repair just as Helm begins.
+_WATCHER_SECONDS = 2.25
 
 
 @dataclass
@@ -111,7 +114,7 @@ def _beginning(fleet, routers, installed):
 class _Run:
     def __init__(self, sim, scenario):
         self.sim, self.counts = sim, Counter()
-        self.first = replace(FLEETS[scenario.fleet].first, routers=scenario.routers)
+        self.first = replace(FLEETS[scenario.fleet].first, routers=scenario.routers, watch=scenario.watched)
         self.revisions = [_Revision(self.first, 1)] if scenario.installed else []
         # The versions that may serve, with their values. None is nothing at all.
         self.allowed = {Version.asked_by(self.first): self.first} if scenario.installed else {None: self.first}
@@ -121,6 +124,8 @@ class _Run:
         self.unjudged = None
         # Whether hand damage awaits a cutover that repairs it.
         self.damaged = False
+        # The revision that a bake has to send back.
+        self.must_fail = None
         self.grows = FLEETS[scenario.fleet].grows
         # The keys of MEANWHILE that are happening, and those that have since the last action began.
         self.happening, self.happened = [], []
@@ -134,6 +139,9 @@ class _Run:
         if FLEETS[scenario.fleet].balanced and scenario.installed:
             sim.run_for(2)
             sim.balancer.follow(registration=1.5, lag=0.25)
+        if scenario.watched and scenario.installed:
+            sim.helm.apply(manifest(self.first))
+            sim.run_for(1)
         sim.scheduler.choose = chance and chance.choice
         sim.wire.interceptors[:0] = [self.injector]
         sim.wire.step_interceptors.append(self.injector)
@@ -208,12 +216,24 @@ class _Run:
             revision = _Revision(values, len(revisions) + 1, begin(wait=False, timeout=step.timeout, **vars(values)))
         revisions.append(revision)
         self.since_success.append(revision)
+        if revision.values.image.startswith(FAILING):
+            self._begin_traffic(revision)
         # A roll gives traffic to what has passed the gate, before any `before_switch` hook is asked.
         if passes_the_gate(revision.values) if "strategy" in revision.values.pace else is_sound(revision.values):
             self.watch.approved.add(revision.values.image)
         recreates = revision.values.rollout.get("strategy") == "recreate"
         self.watch.may_stop |= recreates and not is_hopeless(revision.values)
         return revision
+
+    def _begin_traffic(self, revision):
+        """Only from here on, as it slows the search. The first image that fails has a baseline that does not."""
+        gateway, has_live = self.sim.gateway, None not in self.allowed and not self.damaged
+        if not gateway.error_rates and has_live and "bake" in revision.values.rollout:
+            self.must_fail = revision
+        if "strategy" in revision.values.pace:  # a roll sends traffic back at once, to whatever live has left
+            self.watch.least_replicas = 0
+            self.sim.balancer.stop()
+        gateway.busy, gateway.error_rates[revision.values.image] = True, 1
 
     def _choices(self):
         serving = invariants.version_of(self.sim, invariants.selected(self.sim, "head"))
@@ -224,6 +244,7 @@ class _Run:
     def _judge(self, revision, step):
         sim, action = self.sim, self.sim.helm.finish(revision.action)
         self.counts["successes"] += action.ok
+        assert not (action.ok and revision is self.must_fail), "a version that fails every request has passed its bake"
         if not action.ok:
             if action.job != revision.job or action.exit_codes[-1:] != [3] or _LEFT_UNDONE in action.log:
                 self._may_have_switched(revision)
@@ -250,7 +271,8 @@ class _Run:
         # Helm takes no lock, so a failing Job can delete a template just after the next action has applied it.
         follows_failure = any(not each.action.ok for each in self.since_success[:-1])
         robbed = follows_failure and "is missing. Run `helm upgrade` again" in revision.action.log
-        return is_sound(revision.values) and survivable and not hurried and not robbed
+        judged = revision.values.image.startswith(FAILING) and "maxErrorRate" in revision.action.log
+        return is_sound(revision.values) and not judged and survivable and not hurried and not robbed
 
     def _may_have_switched(self, revision):
         """Helm did not see the end of its Job, which may get as far as the switch."""
@@ -264,6 +286,8 @@ class _Run:
         if name == "head":
             self.watch.damaged.add(invariants.selected(self.sim, "head"))
         DAMAGE[name](self.sim)
+        if self.first.watch:
+            self.sim.run_for(_WATCHER_SECONDS)
 
     def _meanwhile(self, name):
         """One at a time."""

@@ -13,7 +13,7 @@ from tests.scenarios.search.meanwhile import MEANWHILE, RISE
 class Fault(NamedTuple):
     # A key of FAULTS.
     kind: str
-    # "cutover" for this step's Job, or "retire" for any retire Job from this step on.
+    # "cutover" for this step's Job, or "retire" for any retire Job, hold Job or watcher from this step on.
     victim: str
     # How far through its work the victim is, in percent.
     at: int
@@ -42,13 +42,15 @@ class Scenario(NamedTuple):
     seed: int = 0
     # A key of FLEETS.
     fleet: str = "cpu"
+    # Whether the release has the watcher.
+    watched: bool = False
 
 
 ROUTERS = [(), ("istio",), ("httpRoute",)]
 LENGTHS = (2, 2, 3, 3, 4)
 ACTIONS = [*UPGRADES, *ROLLBACKS, REINSTALL, *["good"] * 2, *["rollback"] * 4]
 # The chart refuses weights with rollout.strategy=rolling.
-GPU_ACTIONS = [each for each in ACTIONS if each not in ("hold", "hold again", "steps")]
+GPU_ACTIONS = [each for each in ACTIONS if each not in ("hold", "hold again", "steps", "mirror", "failing hold")]
 # The actions, the fleets, and how many sequences `make test` plays. A longer run keeps these proportions.
 MIX = {
     "cpu": (ACTIONS, ["cpu"], 220),
@@ -94,6 +96,7 @@ def _scenario(seed, actions, lengths, fleets):
         installed=sometimes(0.08, [False], True),
         seed=sometimes(0.75, range(1, 2**16), 0),
         fleet=fleet,
+        watched=chance.random() < 0.3,
     )
 
 

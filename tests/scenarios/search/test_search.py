@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
+from rayshift_hooks.analysis import error_rate
 from rayshift_hooks.entry import cutover
 from rayshift_hooks.model import phase, transitions
 from rayshift_hooks.model.state import Role
@@ -73,7 +74,7 @@ async def start_nothing(run):
     pass
 
 
-async def no_overlap(run, candidate):
+async def no_overlap(run, candidate, *_):
     return False
 
 
@@ -97,6 +98,7 @@ async def no_overlap(run, candidate):
         ),
         (repair, "ensure_retire_jobs", lambda run: None, ACTIONS, "the state has"),
         (waking, "start_idle", start_nothing, ["broken at zero"], "cannot have passed the gate"),
+        (error_rate.ErrorRate, "excess", lambda *_: None, ["failing bake"], "has passed its bake"),
         (cutover, "marked_unfinished", contextlib.nullcontext, ["good"], "serves, and not one of"),
         pytest.param(serve_report, "replaced", lambda *_: [], ["no-op"], "a hotfix still serves", marks=LONG),
     ],
@@ -105,6 +107,7 @@ async def no_overlap(run, candidate):
         "switch before the gate ends",
         "no retire Job",
         "zero passes",
+        "a bake sees nothing",
         "a deleted Job passes",
         "a hotfix stays",
     ],

@@ -169,3 +169,26 @@ def test_repair_refuses_an_older_chart(sim):
 def test_the_chart_keeps_the_pod_of_a_repair():
     item = Helm(tools.path("helm3")).render({}).get("ConfigMap", "-hooks")
     assert json.loads(item["data"][POD_KEY])["spec"]["serviceAccountName"] == name_of(item)
+
+
+def test_a_bake_shows_both_versions_side_by_side(sim):
+    sim.gateway.busy, sim.gateway.seconds["v2"], old = True, 0.2, sim.live
+    sim.helm.upgrade(wait=False, image="v2", rollout={"bake": 20})
+    sim.run_for(10)
+    found = look(sim)
+    assert (found.rollout_phase, found.problems) == ("bake", [])
+    assert [each.traffic for each in found.generations] == [100, 0]
+    rows = [line.split() for line in status.lines(found) if line.startswith("app (http)")]
+    assert [(row[2], row[-2]) for row in rows] == [(sim.selected(), "215"), (old, "108")]
+
+
+def test_status_says_who_judges_a_hold_and_why_it_lost_its_traffic(empty):
+    assert empty.helm.install(routers=("istio",)).ok
+    assert empty.helm.upgrade(image="v2", routers=("istio",), rollout={"weight": 20}).ok
+    assert look(empty).hold_watched_by == "job"
+    delete_jobs(empty, "hold")
+    assert "nothing judges the candidate" in "".join(status.lines(look(empty)))
+    assert empty.helm.upgrade(image="v2", routers=("istio",), rollout={"weight": 20}).ok
+    empty.gateway.busy, empty.gateway.error_rates["v2"] = True, 1
+    empty.run_for(10)
+    assert "above rollout.maxErrorRate" in look(empty).problems[0]

@@ -69,6 +69,12 @@ That is all that `delete` is for here, and on the routes below.
   resources: [httproutes]
   verbs: [get, list, create, update, delete]
 {{- end }}
+{{- /* The watcher follows these, and puts back what someone else has changed. */}}
+{{- range include "rayshift.watch.kinds" $chart | fromYamlArray }}
+- apiGroups: [{{ toJson .group }}]
+  resources: [{{ .resource }}]
+  verbs: [get, list, watch{{ if ne .kind "Job" }}, create, update{{ end }}]
+{{- end }}
 {{- /* With the user's account, preflight has none of its own. */}}
 {{- if and (not $chart.values.rbac.create) (eq $chart.values.hooks.mode "helm") $chart.values.hooks.preflight.enabled }}
 - apiGroups: [""]

@@ -47,6 +47,7 @@ and $chart.jobDeadline, the hook Jobs' activeDeadlineSeconds.
         "extensions" ($values.hooks.extensions | default dict) }}
   {{- $_ := set . "settings" $settings }}
   {{- range $field, $given := .common }}{{ with $given }}{{ $_ := set $settings (print "common" (title $field)) . }}{{ end }}{{ end }}
+  {{- if $values.watch.enabled }}{{ $_ = set $settings "watch" true }}{{ end }}
   {{- /* Preflight runs when the user's account, or what it must be allowed, differs from the last revision's. */}}
   {{- if not $values.rbac.create }}
     {{- $_ = set $settings "rbac" (dict "account" .hooksAccount "rights" (include "rayshift.rights" . | sha256sum | trunc 16)) }}

@@ -83,7 +83,11 @@ rollout:
   maxUnavailable: 0
   weight: 100
   steps: []
+  previewHeader: ""
+  bake: 0s
   maxErrorRate: 0.01
+  maxLatencyRatio: 0
+watch: {enabled: false}
 services: {serve: {}, head: {}, preview: {}}
 auth: {enabled: true}
 autoscaling: {enabled: false, idleTimeout: 1m, maxPending: 3}

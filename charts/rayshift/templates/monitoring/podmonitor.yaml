@@ -9,6 +9,11 @@
 {{- range $key, $duration := pick $monitor "interval" "scrapeTimeout" }}
 {{- with include "rayshift.seconds" $duration }}{{ $_ := set $endpoint $key (printf "%ds" (ceil . | int)) }}{{ end }}
 {{- end }}
+{{- /* The agent's counts and the watcher's metrics need no token, and have labels of their own. */}}
+{{- $release := dict "action" "replace" "sourceLabels" (list "__meta_kubernetes_pod_label_rayshift_cluster") "targetLabel" "rayshift_cluster" }}
+{{- $generation := merge (dict "targetLabel" "generation") $cluster }}
+{{- $agent := merge (dict "port" "agent" "relabelings" (concat (list $release $generation) $monitor.relabelings)) (omit $endpoint "relabelings") }}
+{{- $watcher := merge (dict "relabelings" (prepend $monitor.relabelings $release)) (omit $endpoint "relabelings") }}
 {{- /* With auth off, Ray refuses a request that has any Authorization header. */}}
 {{- $secret := $chart.values.auth.enabled | ternary $chart.authSecret "" }}
 {{- $own := dict "name" $chart.fullname "secret" $secret "selector" (include "rayshift.selector" (list $chart "rayshift/group") | fromJson) }}
@@ -53,6 +58,12 @@ their own, as the Prometheus Operator drops the whole of one whose Secret has go
 {{- with .secret }}
 {{- $_ := set $scraped "authorization" (dict "type" "Bearer" "credentials" (dict "name" . "key" "auth_token")) }}
 {{- end }}
+{{- /* Ray's boards also need the metrics of the head's autoscaler and dashboard. Only a head has the port `dashboard`. */}}
+{{- $endpoints := list $scraped $agent }}
+{{- range include "rayshift.head.metricsPorts" $chart | fromJsonArray }}
+  {{- $port := dict "action" "replace" "sourceLabels" (list "__address__") "regex" `(.+):\d+` "targetLabel" "__address__" "replacement" (print "$1:" .) }}
+  {{- $endpoints = append $endpoints (merge (dict "port" "dashboard" "relabelings" (prepend $scraped.relabelings $port)) (omit $scraped "relabelings")) }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -61,6 +72,18 @@ metadata:
 spec:
   selector: {{ toJson .selector }}
   podMetricsEndpoints:
-    {{- include "rayshift.yaml" (list $scraped) | nindent 4 }}
+    {{- include "rayshift.yaml" $endpoints | nindent 4 }}
+{{- end }}
+{{- if $chart.values.watch.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- include "rayshift.metadata" (list $chart (print $chart.fullname "-watch") $monitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{ dict "rayshift/cluster" $chart.fullname "rayshift/job" "watch" | toJson }}
+  podMetricsEndpoints:
+    {{- include "rayshift.yaml" (list $watcher) | nindent 4 }}
 {{- end }}
 {{- end }}

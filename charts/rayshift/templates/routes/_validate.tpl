@@ -25,11 +25,32 @@
     {{- end }}
   {{- end }}
 
+  {{- with $rollout.previewHeader }}
+    {{- if not (regexMatch `^ *[A-Za-z0-9][-_A-Za-z0-9]{0,127} *(: *[!-~][ -~]{0,255})?$` .) }}
+      rollout.previewHeader: {{ toJson . }} is not a header. Write its name, such as x-preview, or "x-preview: value".
+    {{- else if ne $rollout.strategy "blueGreen" }}
+      rollout.previewHeader: it works in steps and holds, and rollout.strategy={{ $rollout.strategy }} has none. Use blueGreen, or remove it.
+    {{- else if not $splits }}
+      rollout.previewHeader: a Service cannot route by a header. {{ $router }}, or use the preview Service.
+    {{- end }}
+  {{- end }}
+
   {{- $previous := 0 }}
+  {{- $mirrored := 0 }}
   {{- $pauses := 0.0 }}
   {{- range $index, $step := $rollout.steps }}
     {{- $own := include "rayshift.text" .weight | atoi }}
-    {{- if or (lt $own 1) (gt $own 99) }}
+    {{- if eq (hasKey . "weight") (hasKey . "mirror") }}
+      rollout.steps[{{ $index }}]: a step moves traffic or copies it. Give it either weight or mirror.
+    {{- else if hasKey . "mirror" }}
+      {{- $percent := include "rayshift.text" .mirror | atoi }}
+      {{- if or (lt $percent 1) (gt $percent 100) }}
+        rollout.steps[{{ $index }}].mirror: {{ $percent }} is not a percent to copy. Use 1 to 100.
+      {{- else if or $previous (le $percent $mirrored) }}
+        rollout.steps[{{ $index }}].mirror: it is out of order. List the steps that mirror first, with rising percents.
+      {{- end }}
+      {{- $mirrored = $percent }}
+    {{- else if or (lt $own 1) (gt $own 99) }}
       rollout.steps[{{ $index }}].weight: {{ $own }} does not split traffic. Use 1 to 99; rollout.weight says where the rollout ends.
     {{- else if le $own $previous }}
       rollout.steps[{{ $index }}].weight: {{ $own }} is not above the step before it ({{ $previous }}). List the steps in rising order.
@@ -47,6 +68,19 @@
     {{- end }}
   {{- end }}
 
+  {{- /* A hold comes before the bake. The cutover refuses a bake that does not fit beside an overlap of `auto`. */}}
+  {{- $bake := include "rayshift.seconds" $rollout.bake | float64 }}
+  {{- if and $timeout $bake (eq $weight 100) (lt $pauses $timeout) }}
+    {{- $overlaps := eq $rollout.strategy "recreate" | ternary 0 2 | mulf (include "rayshift.seconds" $rollout.overlap | float64) }}
+    {{- if ge (addf $pauses $overlaps $bake) $timeout }}
+      rollout.bake: it takes {{ toJson $bake }}s{{ if $overlaps }}, the overlap before it and after it {{ toJson $overlaps }}s{{ end }}{{ if $pauses }}, the pauses {{ toJson $pauses }}s{{ end }}, and rollout.timeout allows {{ toJson $timeout }}s, which must cover the start too. Shorten it, or raise rollout.timeout and Helm's --timeout.
+    {{- end }}
+  {{- end }}
+
+  {{- $ratio := include "rayshift.text" $rollout.maxLatencyRatio | default "0" }}
+  {{- if or (not (regexMatch `^([0-9]+\.?[0-9]*|\.[0-9]+)$` $ratio)) (and (float64 $ratio) (le (float64 $ratio) 1.0)) }}
+    rollout.maxLatencyRatio: {{ toJson $rollout.maxLatencyRatio }} is not a ratio above 1. To allow twice the old p95, write 2; to judge no latency, write 0.
+  {{- end }}
   {{- $rate := include "rayshift.text" $rollout.maxErrorRate }}
   {{- if or (not (regexMatch `^([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-?[0-9]+)?$` $rate)) (gt (float64 $rate) 1.0) }}
     rollout.maxErrorRate: {{ toJson $rollout.maxErrorRate }} is not a share from 0 to 1. For 5%, write 0.05.

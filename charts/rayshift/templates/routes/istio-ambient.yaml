@@ -33,6 +33,10 @@
   {{- if not (get $policy (print . "From")) }}{{ $public = append $public . }}{{ end }}
 {{- end }}
 {{- $ports := list }}
+{{- if and (has "metrics" $public) $chart.values.podMonitor.enabled }}
+  {{- $public = append $public "agent" }}
+  {{- $ports = include "rayshift.head.metricsPorts" $chart | fromJsonArray }}
+{{- end }}
 {{- $accounts := list $chart.hooksAccount (print $chart.fullname "-preflight") }}
 {{- range $pods }}
   {{- $accounts = append $accounts (.serviceAccountName | default "default") }}
@@ -49,7 +53,7 @@ kind: AuthorizationPolicy
 metadata:
   {{- include "rayshift.metadata" (list $chart $chart.fullname) | nindent 2 }}
 spec:
-  {{- /* This selects the hook pods too, which listen on no port. */}}
+  {{- /* This selects the hook pods too, of which only the watcher listens, on the usual port of metrics. */}}
   selector:
     matchLabels: {{ dict "rayshift/cluster" $chart.fullname | toJson }}
   {{- /* DENY, because an ALLOW would widen the user's own policies. A caller with no principal came by no tunnel. */}}

@@ -27,6 +27,13 @@ spec:
     - from: {{ get $policy (print . "From") | default $public | include "rayshift.json" }}
       ports:
         - {protocol: TCP, port: {{ . }}}
+        {{- /* All else that the agent answers needs its token. */}}
+        {{- if and (eq . "metrics") $chart.values.podMonitor.enabled }}
+        - {protocol: TCP, port: agent}
+        {{- range include "rayshift.head.metricsPorts" $chart | fromJsonArray }}
+        - {protocol: TCP, port: {{ int . }}}
+        {{- end }}
+        {{- end }}
     {{- end }}
     {{- if $chart.istio.ambient }}
     {{- /* The tunnel carries every port. istio-ambient.yaml closes Ray's own ports inside it. */}}

@@ -6,7 +6,8 @@ Ray does not start, so the live version is untouched, and a group at zero pods g
 from collections.abc import Callable
 
 from rayshift_hooks.conventions import GENERATION, GROUP, JOB, Json, digest, name_of
-from rayshift_hooks.entry.own_job import OwnJob, pod_for
+from rayshift_hooks.entry.background_jobs import pod_for
+from rayshift_hooks.entry.own_job import OwnJob
 from rayshift_hooks.errors import Failure
 from rayshift_hooks.generation.sources import Templates
 from rayshift_hooks.kube.release import owner_reference

@@ -1,8 +1,5 @@
 """Begins a rolling upgrade, leads it up to the gate, and walks it back after a failure."""
 
-from dataclasses import replace
-
-from rayshift_hooks.analysis.protocol import Tally
 from rayshift_hooks.conventions import HEAD, digest, duration
 from rayshift_hooks.errors import ApiError, Failure, Unwanted
 from rayshift_hooks.generation import sizing
@@ -16,11 +13,10 @@ from rayshift_hooks.plan import autoscaling, capacity, offers, schedule
 from rayshift_hooks.plan.overlap import Overlap
 from rayshift_hooks.plan.schedule import CapacitySchedule, CapacityStep
 from rayshift_hooks.rollout import live_load, pulling, starting, users_work
-from rayshift_hooks.rollout.canary import Canary
 from rayshift_hooks.rollout.candidate import Candidate
 from rayshift_hooks.rollout.context import Rollout
 from rayshift_hooks.rollout.strategies.protocol import GpuNeed, Strategy
-from rayshift_hooks.rollout.strategies.rolling import trial
+from rayshift_hooks.rollout.strategies.rolling.judge import Judge
 from rayshift_hooks.rollout.strategies.rolling.member import RollingMember
 from rayshift_hooks.rollout.strategies.rolling.roll import Roll
 from rayshift_hooks.rollout.waiting import FrozenTime, Limit
@@ -64,10 +60,9 @@ class Rolling(Strategy):
         if not _rolls(run, candidate):
             return
         record = run.store.read().generations[candidate.name]
-        roll = Roll(run, record if record.roll else await _begin(run, record), run.limit())
-        candidate.take_over(roll.new.schedule.steps[-1].pods, roll.new.schedule.counts())
-        judge = _Judge(run, roll)
-        await roll.forward(judge.check, judge.judge)
+        judge = Judge(run, record if record.roll else await _begin(run, record))
+        candidate.take_over(judge.roll.new.schedule.steps[-1].pods, judge.roll.new.schedule.counts())
+        await judge.roll_forward()
 
     def half_done(self, state: State) -> Generation | None:
         return state.rolling
@@ -95,33 +90,6 @@ class Rolling(Strategy):
             return
         run.store.apply(transitions.end_roll, candidate.name)
         run.route()
-
-
-class _Judge:
-    """Runs the checks before the candidate's first traffic, and the analyses after each move."""
-
-    def __init__(self, run: Rollout, roll: Roll) -> None:
-        self._run = run
-        self._roll = roll
-        self._canary = Canary(run, replace(run.context, candidate=run.candidate.cluster.target()))
-        self._counters = self._canary.counters()
-        self._has_checked = False
-
-    async def check(self, seen: Observation) -> None:
-        run, roll = self._run, self._roll
-        if not roll.serving[roll.name]:
-            seen = await trial.start_idle(run, roll.new, roll.at[roll.name], seen)
-        if not self._has_checked:
-            run.hooks.run("gate", replace(run.context, candidate=run.candidate.cluster.target(seen.pods)))
-        self._has_checked = True
-
-    async def judge(self, weight: int) -> None:
-        before, self._counters = self._counters, self._canary.counters()
-        try:
-            self._canary.judge(weight, Tally.between(before, self._counters))
-        except Failure:
-            await self._roll.take_traffic_back()
-            raise
 
 
 def _rolls(run: Rollout, candidate: Candidate) -> bool:
