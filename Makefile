@@ -23,7 +23,7 @@ help: ## List the targets
 
 commands: $(READY) ## Put rayshift and rayshift-postrender, run from this checkout, in .cache/venv/bin
 
-demo: $(READY) ## Upgrade an example app under load, then try a broken upgrade
+demo: $(READY) ## Upgrade an example app under load, then try two bad upgrades
 	@exec $(BIN)/python -m tests.lab.demo
 
 test: $(READY) ## Run the unit, chart and end-to-end tests

@@ -16,6 +16,8 @@ MISSING = lab_flux.missing_variables()
 pytestmark = [pytest.mark.matrix, pytest.mark.skipif(bool(MISSING), reason=f"needs Flux: set {', '.join(MISSING)}")]
 EXAMPLE = cache.ROOT / "examples/flux"
 WORKER = {"workerGroups": {"cpu": {"replicas": 1, **shop.ONE_CPU}}}
+FAILS_ONE_PATH = """async def __call__(self, request: Request):
+        assert "broken" not in request.url.path"""
 
 
 def example(name):
@@ -118,6 +120,24 @@ def test_a_failed_upgrade_is_rolled_back_and_events_name_the_cause(flux, release
     assert what_the_hooks_own(release) == before
     report = load.snapshot()
     assert ("v3" in report.by_version, report.failures) == (False, [])
+
+
+def test_a_failed_bake_is_remedied(flux, release, load):
+    before, revision = what_the_hooks_own(release), latest_revision(release)
+    source = yaml.safe_load((cache.ROOT / "examples/hello/values.yaml").read_text())["files"]["hello.py"]
+    broken = source.replace("async def __call__(self, request: Request):", FAILS_ONE_PATH)
+    set_values(flux.namespace, "v2", {"files": {"hello.py": broken}, "rollout": {"bake": "1m"}})
+    with Load(release.namespace, f"{release.url}/broken", slow=0, fresh=0, post=0, stream=0):
+        conditions = flux.outcome("hello", revision + 2)
+    assert conditions["Remediated"]["reason"] == "RollbackSucceeded"
+    assert "above rollout.maxErrorRate" in release.state()["failure"]["message"]
+    assert what_the_hooks_own(release) == before
+
+    set_values(flux.namespace, "v2")
+    flux.reconcile("helmrelease", "hello")
+    assert_ready(flux.outcome("hello", revision + 2))
+    shop.wait_until_only_live_is_left(release)
+    assert load.snapshot().failures == []
 
 
 def test_drift_correction_mends_helms_fields_and_leaves_sizes_and_selectors(flux, release, load):

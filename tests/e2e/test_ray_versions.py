@@ -7,6 +7,7 @@ import pytest
 from tests.e2e import shop
 from tests.e2e.serving import Serving
 from tests.lab.clients.load import Load
+from tests.lab.process import wait_for
 from tests.lab.release import Release
 
 pytestmark = pytest.mark.matrix
@@ -65,6 +66,16 @@ class OldRay:
 
     def test_an_upgrade_fails_no_request(self, serving):
         serving.assert_moves_to("v2", serving.values("v2", user_config={"greeting": "hello"}))
+
+    def test_every_patch_took_hold_and_requests_are_counted_and_logged(self, serving):
+        release, head = serving.release, shop.live_pods(serving.release, "head")[0]
+        (worker,) = shop.live_pods(release, "cpu")
+        assert release.http("/raise").status == 500
+        pages = [release.namespace.http(f"http://{pod['status']['podIP']}:8266/metrics").text for pod in (head, worker)]
+        assert 'rayshift_errors_total{application="shop",protocol="http"} 1.0' in "".join(pages)
+        wait_for(lambda: "about to raise" in release.namespace.logs(worker), "the application's line")
+        assert "did not take hold" not in release.namespace.logs(head)
+        assert [line for line in release.namespace.logs(worker).splitlines() if " OK " in line or " 200 " in line] == []
 
     def test_a_user_config_changes_in_place(self, serving):
         pods = shop.names(serving.release.pods())

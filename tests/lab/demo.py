@@ -1,4 +1,4 @@
-"""`make demo`: upgrades examples/hello under load, then tries a broken upgrade, and counts every request."""
+"""`make demo`: upgrades examples/hello under load, then tries two bad upgrades, and counts every request."""
 
 import contextlib
 import copy
@@ -31,6 +31,13 @@ def hello(version: str, import_path: str = "hello:app") -> dict[str, Any]:
     return values
 
 
+def failing_later() -> dict[str, Any]:
+    """Its check passes, and then it fails every POST."""
+    values = hello("v4")
+    values["files"]["hello.py"] = values["files"]["hello.py"].replace("request.body()", "request.bodyy()")
+    return {**values, "rollout": {"bake": "30s"}}
+
+
 def demonstrate(release: Release) -> Report:
     heading("helm install: version v1")
     expect(watch(release, release.start_install(hello("v1"))), success=True)
@@ -48,6 +55,17 @@ def demonstrate(release: Release) -> Report:
     if set(report.last_version.values()) != {"v2"} or "v3" in report.by_version:
         raise LabError(f"Only v2 should have served at the end, but the clients last heard {report.last_version}")
     return report
+
+
+def demonstrate_bake(release: Release) -> None:
+    heading("helm upgrade: version v4, which passes its check and then fails POSTs, with rollout.bake=30s")
+    with Load(release.namespace, release.url) as load:
+        expect(watch(release, release.start_upgrade(failing_later()), load), success=False)
+        load.wait_until_all_on("v2")
+        report = load.stop()
+    if others := [each for each in report.failures if not each.client.startswith("post") or "500" not in each.error]:
+        raise LabError(f"Only v4's own errors should have reached the clients, but: {others[:3]}")
+    say(f"Every client is back on v2. v4's code failed {len(report.failures)} requests, and moving the traffic none.")
 
 
 def watch(release: Release, helm: Command, load: Load | None = None) -> Result:
@@ -103,7 +121,7 @@ def expect(result: Result, *, success: bool) -> None:
 
 
 def summarize(report: Report) -> None:
-    heading("Requests")
+    heading("Requests up to v3")
     for version, count in report.by_version.items():
         say(f"{'answered by ' + version:<16}{count:>7,}")
     say(f"{'failed':<16}{len(report.failures):>7,}")
@@ -136,7 +154,9 @@ def main() -> int:
     with connect() as cluster, cluster.namespace() as namespace:
         say(f"Namespace {namespace.name}. Helm acts as its admin, with no other rights.")
         try:
-            report = demonstrate(Release(namespace, "hello"))
+            release = Release(namespace, "hello")
+            report = demonstrate(release)
+            demonstrate_bake(release)
         except (LabError, TimeoutError):
             print(namespace.report(), file=sys.stderr)
             raise

@@ -20,6 +20,8 @@ class Chat:
             await socket.send_text(f"{os.environ['VERSION']} heard {text}")
 
     def Method1(self, request):  # noqa: N802
+        if os.environ.get("BROKEN_GRPC"):
+            raise RuntimeError("the chat is broken")
         return serve_pb2.UserDefinedResponse(greeting=f"{os.environ['VERSION']} heard {request.name}")
 
     async def Streaming(self, request):  # noqa: N802
