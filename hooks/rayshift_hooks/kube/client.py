@@ -42,7 +42,8 @@ KINDS = {
     "VirtualService": ("networking.istio.io/v1", "virtualservices"),
 }
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-_LOG_LINES = 60
+# The application's own lines are in a Ray container's log too, and must not push out the agent's.
+_LOG_LINES = 300
 # Under the idle timeouts of the balancers in front of clouds' API servers.
 _WATCH_SECONDS = 200
 
