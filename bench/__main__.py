@@ -80,7 +80,7 @@ def main() -> None:
     if arguments.only in (None, "render"):
         parts.append(render.table(arguments.rounds))
     if arguments.only in (None, "judging"):
-        parts += [counting.table(arguments.rounds), verdicts.table(2000 * arguments.rounds)]
+        parts += [counting.table(arguments.rounds), verdicts.table(800 * arguments.rounds)]
     text = "\n\n".join([f"Median (lowest-highest) of {arguments.rounds} rounds.", *parts])
     (folder / "tables.md").write_text(f"{text}\n")
     print(f"\n{text}\n\nWritten to {folder}")

@@ -16,7 +16,9 @@ WATCH = {"watch": {"enabled": True}}
 def test_the_values_reach_the_hooks_as_typed(helm):
     steps = [{"mirror": "50", "pause": "10s"}, {"weight": 10, "pause": 5}]
     rollout = {"bake": "1m30s", "maxLatencyRatio": "1.5", "previewHeader": "X-Preview: a b", "steps": steps}
-    found = helm.render({"rollout": rollout, **ROUTE}).loaded.rollout
+    manifests = helm.render({"rollout": rollout, **ROUTE})
+    found = manifests.loaded.rollout
+    assert [step["weight"] for step in manifests.settings["rollout"]["steps"]] == [0, 10], "0.1.0 reads every weight"
     assert (found.bake, found.max_latency_ratio, found.preview_header) == (90, 1.5, "X-Preview: a b")
     assert found.steps == (Step(0, 10, mirror=50), Step(10, 5))
 

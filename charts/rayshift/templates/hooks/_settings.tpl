@@ -15,6 +15,8 @@ and $chart.jobDeadline, the hook Jobs' activeDeadlineSeconds.
   {{- range list "timeout" "keepFailed" "keepPrevious" "drainTimeout" }}
     {{- $_ := set $rollout . (include "rayshift.seconds" (get $rollout .) | float64) }}
   {{- end }}
+  {{- /* It also needs a weight in every step. */}}
+  {{- range $rollout.steps }}{{ if not (hasKey . "weight") }}{{ $_ := set . "weight" 0 }}{{ end }}{{ end }}
 
   {{- $routers := list }}
   {{- /* The dashboard's route alone leaves the hooks nothing to clone. */}}
