@@ -194,8 +194,16 @@ def test_search_finds_a_planted_hole_in_the_promise(monkeypatch, bug, fleet, act
             ("istio",),
             seed=26985,
         ),
+        Scenario(
+            (
+                Step("slow", (Fault("crash for good", "cutover", 12),)),
+                Step("good", (Fault("500 on a read", "cutover", 44),), meanwhile="long job"),
+            ),
+            seed=33149,
+            fleet="no spare",
+        ),
     ],
-    ids=["a kept rolling candidate is resized", "an earlier Job leaves a later one's mark"],
+    ids=["a kept rolling candidate is resized", "an earlier Job leaves a later one's mark", "a shrink misses a report"],
 )
 def test_what_a_long_search_found_stays_mended(scenario):
     play(scenario)

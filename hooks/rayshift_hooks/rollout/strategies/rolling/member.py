@@ -17,6 +17,7 @@ from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE, AgentStatus
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # For a drained proxy to fail its probes, and for a load balancer that lags to stop sending.
 _SETTLE_SECONDS = 10
+_ANSWER_SECONDS = 10
 _QUIET_SECONDS = 3
 # GKE's balancer keeps a pod that is not ready until two health checks have failed, which can take 30 s.
 _HEALTH_CHECK_MARGIN_SECONDS = 10
@@ -45,6 +46,8 @@ class RollingMember:
         self._config = self.cluster.objects.stored(SERVE_FILE)
         # By pod: its count of requests, and from when it is taken to get no more.
         self._requests: dict[str, tuple[int, float]] = {}
+        # When Serve last reported, during a shrink.
+        self._heard_at = 0.0
         self._paused = autoscaling.paused(self.cluster.objects.stored(AUTOSCALING_FILE))
 
     async def grow(
@@ -70,11 +73,13 @@ class RollingMember:
         if index == 0:
             await self._linger()
             await self._wait_until_quiet()
-        seen = await self._wait(lambda seen: self._stopping(seen, config))
+        self._heard_at = self.release.clock.time()
+        seen = await self._wait(lambda seen: self._silent(seen) or self._stopping(seen, config))
         work = self._work(seen)
         spare = self._spare(seen, step, work)
         # A ReplicaSet removes pods that are not Ready first, whatever their cost.
-        idle = {name_of(pod) for pod in spare if not work[name_of(pod)]}
+        is_known = seen.serve is not None or not config
+        idle = {name_of(pod) for pod in spare if is_known and not work[name_of(pod)]}
         settled_at = self.release.clock.time() + _SETTLE_SECONDS
         self._note_requests(spare)
         await self._wait(lambda seen: self._still_ready(seen, idle) if config and self._is_before(settled_at) else [])
@@ -144,6 +149,14 @@ class RollingMember:
             if patience or not total or not self._is_before(quiet_at):
                 return
             await waiting.go_on([Finding("requests", f"{self.name} still has requests", awaits="old requests")])
+
+    def _silent(self, seen: Observation) -> list[Finding]:
+        """One missed answer must not be taken for no replicas. If the head stays silent, no pod is taken to be idle."""
+        if not seen.is_incomplete:
+            self._heard_at = self.release.clock.time()
+        elif self._is_before(self._heard_at + _ANSWER_SECONDS):
+            return [Finding("silent", f"the head of {self.name} does not say where its replicas are", awaits="Serve")]
+        return []
 
     def _stopping(self, seen: Observation, config: Json) -> list[Finding]:
         self._repeat_orders(seen, config)
