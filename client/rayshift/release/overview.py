@@ -13,7 +13,7 @@ from rayshift_hooks.generation.client import GenerationClient
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.kube.store import Store
 from rayshift_hooks.model.observation import Observation, holds, is_over, staying
-from rayshift_hooks.model.phase import Phase, Progress, phase_of
+from rayshift_hooks.model.phase import Phase, phase_from_outside
 from rayshift_hooks.model.records import FailureRecord
 from rayshift_hooks.model.settings import Settings
 from rayshift_hooks.model.state import Generation, Role, State
@@ -104,7 +104,7 @@ def overview(release: Release) -> Overview:
         cluster=release.name,
         namespace=release.kube.namespace,
         phase="cutover" if running else _phase(state),
-        rollout_phase=_rollout_phase(state, running),
+        rollout_phase=phase_from_outside(state, running["metadata"]["uid"] if running else None),
         progress=job_logs.progress(release, running) if running else None,
         generations=[_view(release, each, seen[each.name], routes_of(state)) for each in generations],
         failure=state.failure,
@@ -129,12 +129,6 @@ def _phase(state: State) -> str:
     if candidates := state.with_role(Role.CANDIDATE):
         return "held" if candidates[0].held else "interrupted"
     return "steady" if state.live else "down"
-
-
-def _rollout_phase(state: State, running: Json | None) -> Phase:
-    phase = phase_of(state)
-    # With no candidate, a Job that runs is before its start or past its switch.
-    return phase_of(state, Progress(running["metadata"]["uid"])) if running and phase is Phase.STEADY else phase
 
 
 def _view(release: Release, generation: Generation, seen: Observation, routes: Routes) -> GenerationView:

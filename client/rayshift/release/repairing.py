@@ -9,14 +9,13 @@ from dataclasses import dataclass, field
 from rayshift.release import job_logs
 from rayshift.release.lookup import ConnectedRelease
 from rayshift_hooks.conventions import JOB, Json, name_of
-from rayshift_hooks.entry.background_jobs import code_volume, pod_for
+from rayshift_hooks.entry.background_jobs import POD_KEY, code_volume, pod_for
 from rayshift_hooks.errors import VERDICT_EXIT_CODE, ApiError
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.model.observation import condition, holds
 from rayshift_hooks.rollout.repair import CHANGED
 from rayshift_postrender.errors import InputError
 
-POD_KEY = "repair-pod.json"
 _LOG_KEPT_SECONDS = 600
 _OWN_SECONDS = 300
 

@@ -7,6 +7,8 @@ from rayshift_hooks.conventions import JOB, RETIRES, Json
 from rayshift_hooks.kube.release import Release, encoded, owner_reference
 from rayshift_hooks.model.state import Generation
 
+# In the ConfigMap -hooks: a hook's pod template, for a program that has no cutover Job to copy one from.
+POD_KEY = "repair-pod.json"
 _CONTROLLERS_LABELS = ("controller-uid", "job-name")
 _IGNORE_EVICTIONS = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
 _LOG_KEPT_SECONDS = 600

@@ -25,18 +25,15 @@ def watch_hold(release: Release, call: Invocation) -> None:
         with call.holding(lease):
             hold_watch.write_routes(fenced(release, lease.keep), Store(release, lease.confirm))
     elif candidate and candidate is hold_watch.watched(store.latest):
-        watch, found = HoldWatch(release, store.latest), list[str]()
-        call.finish(_until_bad(release, watch, found))
-        for why in found:
-            with call.holding(lease):
-                watch.send_back(fenced(release, lease.keep), Store(release, lease.confirm), why)
+        call.finish(_judge(release, call, HoldWatch(release, store.latest), lease))
 
 
-async def _until_bad(release: Release, watch: HoldWatch, found: list[str]) -> None:
+async def _judge(release: Release, call: Invocation, watch: HoldWatch, lease: Lease) -> None:
     ends_at, store = release.clock.time() + _SECONDS, Store(release)
     while watch.applies_to(store.read()):
         if why := watch.look():
-            found.append(why)
+            with call.holding(lease):
+                watch.send_back(fenced(release, lease.keep), Store(release, lease.confirm), why)
             return
         if release.clock.time() >= ends_at:
             release.report.event("hold", "the hold has lasted an hour. From now on only watch.enabled judges it")

@@ -18,7 +18,8 @@ from rayshift_hooks.plan.blueprint import node_spec
 from rayshift_node.contract import AGENT_PORT, RELAY_HEADER, RELAY_PATH
 
 _PODS_LEAVE_SECONDS = 60
-_ANSWER_SECONDS = 10
+# How long a Ready head may be silent before a caller goes on without its report.
+ANSWER_SECONDS = 10
 
 
 class GenerationClient:
@@ -54,7 +55,7 @@ class GenerationClient:
 
     async def observe_patiently(self) -> Observation:
         """For a reading that sizes depend on. One missed answer must not be taken for no replicas."""
-        deadline = self._release.clock.time() + _ANSWER_SECONDS
+        deadline = self._release.clock.time() + ANSWER_SECONDS
         while (seen := self.observe(serve=True)).is_incomplete and self._release.clock.time() < deadline:
             await Wait(1)
         return seen

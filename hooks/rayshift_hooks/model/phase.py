@@ -64,11 +64,17 @@ def phase_of(state: State, progress: Progress | None = None) -> Phase:
     return next((phase for phase in ahead if phase not in progress.finished), Phase.STEADY)
 
 
+def phase_from_outside(state: State, running_id: str | None) -> Phase:
+    """For `status` and the metrics. With no candidate, a rollout that runs is before its start or past its switch."""
+    phase = phase_of(state)
+    return phase_of(state, Progress(running_id)) if running_id and phase is Phase.STEADY else phase
+
+
 def _of_the_candidate(state: State) -> Phase:
     candidate = next(iter(state.with_role(Role.CANDIDATE)), None)
     if candidate is None:
         return Phase.STEADY
-    if candidate.window and candidate.window["phase"] == Phase.BAKE:
+    if candidate.window_phase == Phase.BAKE:
         return Phase.BAKE if candidate.baking or candidate.roll else Phase.UNDO
     if candidate.roll:
         return Phase.ROLL

@@ -102,6 +102,10 @@ class Generation:
         return self.window["name"] if self.window else ""
 
     @property
+    def window_phase(self) -> str:
+        return self.window["phase"] if self.window else ""
+
+    @property
     def hold_job(self) -> str:
         return f"{self.name}-hold-{self.window_name[:5]}"
 

@@ -83,7 +83,7 @@ def open_window(state: State, name: str, window: Window) -> Window:
 def hold(state: State, name: str, rollout: RolloutSettings, window: Window, passed: PassedWith, rollback: bool) -> None:
     """A hold that goes on at the same weight keeps its window."""
     candidate, weight = state.generations[name], rollout.weight
-    if not candidate.window or candidate.window["phase"] != window["phase"] or candidate.weight != weight:
+    if candidate.window_phase != window["phase"] or candidate.weight != weight:
         candidate.window = window
     candidate.weight, candidate.cleared, candidate.held, candidate.exposed = weight, weight, True, True
     candidate.mirror, candidate.preview_header = 0, rollout.preview_header

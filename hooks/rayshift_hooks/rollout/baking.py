@@ -92,7 +92,7 @@ async def settle_earlier(run: Rollout) -> None:
 
 def _in_bake(run: Rollout) -> Generation | None:
     candidates = run.store.latest.with_role(Role.CANDIDATE)
-    return next((each for each in candidates if each.window and each.window["phase"] == Phase.BAKE), None)
+    return next((each for each in candidates if each.window_phase == Phase.BAKE), None)
 
 
 def _window_name(run: Rollout) -> str:

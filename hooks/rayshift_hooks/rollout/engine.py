@@ -84,7 +84,8 @@ async def plan(run: Rollout) -> None:
     await baking.settle_earlier(run)
     run.context = replace(run.context, live=run.cluster(state.live).target() if state.live else None)
 
-    state, blueprint = run.store.latest, build_blueprint(sources.read_sources(run.release, settings, run.templates))
+    state = run.store.latest
+    blueprint = build_blueprint(sources.read_sources(run.release, settings, run.templates))
     run.blueprint = replace(blueprint, linger=run.overlap.linger)
     decision = run.decision = planning.decide(run.release, settings, state, run.blueprint, rollback, run.overlap)
     run.nothing_to_do = decision.action is Action.NOTHING

@@ -73,19 +73,17 @@ class GatewayApiRouter:
         stable = shared.stable_services(self._release, SERVE)
         service = shared.generation_service(self._release, routes, routes.candidate, SERVE, stable)
         own = shared.generation_service(self._release, routes, routes.live if routes.rolling else None, SERVE, stable)
+        if service is None:
+            return rules
         names = {name_of(each) for each in stable}
         previews = []
-        for rule in rules if service else []:
-            ours = [
-                {**each, "name": name_of(service or {})}
-                for each in rule.get("backendRefs", [])
-                if each["name"] in names
-            ]
+        for rule in rules:
+            ours = [{**each, "name": name_of(service)} for each in rule.get("backendRefs", []) if each["name"] in names]
             if ours and routes.preview_header:
                 previews.append(_preview(rule, ours[0], *shared.header_of(routes)))
             if ours and routes.mirror:
                 rule["filters"] = [*rule.get("filters", []), _mirror(ours[0], routes.mirror)]
-        if service and (routes.weight or routes.announced):
+        if routes.weight or routes.announced:
             for rule in (rule for rule in rules if rule.get("backendRefs")):
                 backends = rule["backendRefs"]
                 twins = [{**backend, "name": name_of(service)} for backend in backends]

@@ -49,15 +49,17 @@ class IstioRouter:
         stable = shared.stable_services(self._release, SERVE)
         host = self._host(routes, routes.candidate, SERVE, stable)
         own = self._host(routes, routes.live, SERVE, stable) if routes.rolling else None
+        if host is None:
+            return rules
         names = {name_of(service) for service in stable}
         previews = []
-        for rule in rules if host else []:
-            ours = [_aimed_at(each, host or "") for each in rule.get("route", []) if _service_of(each) in names]
+        for rule in rules:
+            ours = [_aimed_at(each, host) for each in rule.get("route", []) if _service_of(each) in names]
             if ours and routes.preview_header:
                 previews.append(_preview(rule, ours[0]["destination"], *shared.header_of(routes)))
             if ours and routes.mirror:
                 _add_mirror(rule, ours[0]["destination"], routes.mirror)
-        if host and routes.weight:
+        if routes.weight:
             for rule in (rule for rule in rules if "route" in rule):
                 twins = [_aimed_at(backend, host) for backend in rule["route"]]
                 is_stable = [_service_of(backend) in names for backend in rule["route"]]

@@ -60,7 +60,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """Answers any path. It is the readiness probe too, and fails until the first look at the release."""
+    """Answers any path. It is the readiness probe too, and fails until a watch has listed its objects."""
 
     server: _Server
     timeout = 10

@@ -81,7 +81,7 @@ class Mender:
         present = self.release.kube.get(*key)
         # If it has been written since the watch last showed it, that write is still on its way here.
         if _version(present) == _version(seen) or (seen is None and present and _uid(present) == _uid(loss.original)):
-            self.release.report.event("repair", put_back(self.release, loss.original))
+            self.release.report.event("repair", put_back(self.release, loss.original, present))
         elif loss.editors is not None:
             raise BusyError
         del self.memory.losses[key]

@@ -4,7 +4,7 @@ from collections import Counter
 
 from rayshift_hooks.conventions import JOB, Json, label_of, name_of, seconds_of
 from rayshift_hooks.model.observation import condition, holds, is_over
-from rayshift_hooks.model.phase import Phase, Progress, phase_of
+from rayshift_hooks.model.phase import Phase, phase_from_outside
 from rayshift_hooks.model.state import State
 from rayshift_hooks.rollout.drift import Drift, Kind
 from rayshift_hooks.traffic import routes_of
@@ -14,9 +14,8 @@ from rayshift_node.common.exposition import family
 def text(state: State, jobs: list[Json], drift: list[Drift], repairs: int) -> str:
     cutovers = sorted((job for job in jobs if label_of(job, JOB) == "cutover"), key=_began)
     ended = [job for job in cutovers if is_over(job)]
-    phase, routes, kinds = phase_of(state), routes_of(state), Counter(each.kind for each in drift)
-    if phase is Phase.STEADY and len(ended) < len(cutovers):
-        phase = phase_of(state, Progress(cutovers[-1]["metadata"]["uid"]))
+    phase = phase_from_outside(state, cutovers[-1]["metadata"]["uid"] if len(ended) < len(cutovers) else None)
+    routes, kinds = routes_of(state), Counter(each.kind for each in drift)
     generations = state.generations.values()
     gauges: dict[tuple[str, str], list[tuple[dict[str, str], float]]] = {
         ("phase", "1 for the phase that the rollout is in."): [({"phase": each}, each is phase) for each in Phase],

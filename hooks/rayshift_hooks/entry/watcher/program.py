@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rayshift_hooks.conventions import CLUSTER, JOB, Json, label_of
-from rayshift_hooks.entry.background_jobs import BackgroundJobs
+from rayshift_hooks.entry.background_jobs import POD_KEY, BackgroundJobs
 from rayshift_hooks.entry.invocation import Invocation
 from rayshift_hooks.entry.watcher import metrics
 from rayshift_hooks.entry.watcher.last_seen import LastSeen
@@ -143,5 +143,5 @@ class Watcher:
         """The one that the chart keeps for `rayshift repair`."""
         if (item := release.kube.get("ConfigMap", f"{release.name}-hooks")) is None:
             raise Failure(f"the ConfigMap {release.name}-hooks is gone. Run `helm upgrade`.")
-        template: Json = json.loads(item["data"]["repair-pod.json"])
+        template: Json = json.loads(item["data"][POD_KEY])
         return template

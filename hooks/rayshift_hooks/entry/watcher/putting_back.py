@@ -12,10 +12,10 @@ _KEPT_METADATA = ("name", "labels", "annotations")
 _OF_A_TYPE = ("externalTrafficPolicy", "healthCheckNodePort", "allocateLoadBalancerNodePorts", "loadBalancerClass")
 
 
-def put_back(release: Release, original: Json) -> str:
+def put_back(release: Release, original: Json, present: Json | None) -> str:
     """Returns what it did, in words."""
     kind, name = original["kind"], name_of(original)
-    if present := release.kube.get(kind, name):
+    if present:
         written, verb = release.kube.update(_with_guarded_fields(present, original)), "undid an edit of"
     else:
         written, verb = _create(release, original), "recreated"

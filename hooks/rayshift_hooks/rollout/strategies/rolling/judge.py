@@ -25,7 +25,7 @@ class Judge:
         self._run = run
         self.roll = Roll(run, candidate, replace(run.limit(), checkpoint=self._while_waiting))
         window = judging.window_for(run, Phase.ROLL)
-        if candidate.window is None or candidate.window["phase"] != Phase.BAKE:  # an earlier process got that far
+        if candidate.window_phase != Phase.BAKE:  # an earlier process got that far
             window = run.store.apply(transitions.open_window, candidate.name, window)
         self._comparison = judging.comparison_in(run, window)
         self._comparison.mark()

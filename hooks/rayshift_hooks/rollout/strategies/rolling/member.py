@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rayshift_hooks.analysis.readiness import Expectation, runs_config
 from rayshift_hooks.conventions import GROUP, HEAD, Json, count, is_going, label_of, name_of
-from rayshift_hooks.generation.client import GenerationClient
+from rayshift_hooks.generation.client import ANSWER_SECONDS, GenerationClient
 from rayshift_hooks.kube.release import Release
 from rayshift_hooks.model.observation import Finding, Observation, address, has_ended, head_of, holds, staying
 from rayshift_hooks.plan import autoscaling, capacity
@@ -17,7 +17,6 @@ from rayshift_node.contract import AUTOSCALING_FILE, SERVE_FILE, AgentStatus
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # For a drained proxy to fail its probes, and for a load balancer that lags to stop sending.
 _SETTLE_SECONDS = 10
-_ANSWER_SECONDS = 10
 _QUIET_SECONDS = 3
 # GKE's balancer keeps a pod that is not ready until two health checks have failed, which can take 30 s.
 _HEALTH_CHECK_MARGIN_SECONDS = 10
@@ -154,7 +153,7 @@ class RollingMember:
         """One missed answer must not be taken for no replicas. If the head stays silent, no pod is taken to be idle."""
         if not seen.is_incomplete:
             self._heard_at = self.release.clock.time()
-        elif self._is_before(self._heard_at + _ANSWER_SECONDS):
+        elif self._is_before(self._heard_at + ANSWER_SECONDS):
             return [Finding("silent", f"the head of {self.name} does not say where its replicas are", awaits="Serve")]
         return []
 
