@@ -11,7 +11,7 @@ from tests.chart.rendering import Helm
 from tests.e2e import shop
 from tests.lab import cache, tools
 from tests.lab.clients.load import Load
-from tests.lab.peers import prometheus
+from tests.lab.peers import crds, prometheus
 from tests.lab.process import CommandError, wait_for
 from tests.lab.release import Release
 
@@ -113,6 +113,25 @@ def test_prometheus_answers_every_query_of_our_board_and_rays_boards_have_data(r
             wait_for(lambda title=title: has_data(rays[title]), f"data in Ray's {title}", interval=2)
     for pod in (watcher(release), shop.live_pods(release)[0]):
         print(pod["metadata"]["name"], namespace.exec(pod, "grep", "VmHWM", "/proc/1/status"))
+
+
+def test_a_deleted_or_edited_route_and_an_edited_deployment_come_back(release):
+    """No gateway runs, as only the objects matter here."""
+    namespace, name = release.namespace, f"{release.fullname}-serve"
+    crds.install(namespace.cluster, "gateway-api.yaml")
+    route = {"httpRoute": {"enabled": True, "parentRefs": [{"name": "public"}], "hostnames": ["shop.example.com"]}}
+    release.upgrade(shop.values(release.http().json()["version"], WATCH, route), "--wait")
+    head = f"{shop.live(release)}-head"
+    for kind, own, damage in [
+        ("httproute", name, ["delete"]),
+        ("httproute", name, ["patch", "--type=merge", '--patch={"spec":{"hostnames":["other.example.com"]}}']),
+        ("httproute", f"{name}-template", ["delete"]),
+        ("deployment", head, ["patch", '--patch={"spec":{"template":{"spec":{"nodeSelector":{"pool":"none"}}}}}']),
+    ]:
+        before, began = namespace.get(kind, own)["spec"], time.monotonic()
+        namespace.kubectl(*damage, kind, own)
+        wait_for(lambda at=(kind, own), before=before: (namespace.get(*at) or {}).get("spec") == before, own)
+        print(f"the {kind} {own} was back after {time.monotonic() - began:.1f} s")
 
 
 def test_a_deleted_deployment_serves_again(release):

@@ -32,6 +32,7 @@ class Shop:
 
     def reconfigure(self, config):
         self.greeting = config["greeting"]
+        self.broken_path = config.get("broken", os.environ.get("BROKEN_PATH"))
 
     async def has_bad_luck(self):
         if delay := float(os.environ.get("DELAY_SECONDS", 0)):
