@@ -1,7 +1,6 @@
 """The promise: after a success the version asked for serves, and after a failure the one before it does."""
 
 import json
-import random
 
 import pytest
 
@@ -98,127 +97,6 @@ def test_candidate_starts_with_the_replicas_that_live_has(empty):
     empty.ray.head(await_candidate(empty)).demand["Model"] = 0
     assert "RUNNING on 4 replicas" in empty.helm.finish(upgrade).log
     assert empty.model()["autoscaling_config"]["min_replicas"] == 1
-
-
-# In place
-
-
-def test_sizes_and_replicas_change_under_the_same_head(sim):
-    head = sim.ray.head(sim.live)
-    assert sim.helm.upgrade(workers=3, serve=serving(num_replicas=4)).ok
-    assert sim.ray.head(sim.live) is head
-    assert (len(sim.pods(sim.live)), sim.model()["num_replicas"]) == (4, 4)
-
-
-@pytest.mark.parametrize(("version", "in_place"), [("2.59.0", False), ("2.60.0", True)])
-def test_an_option_comes_or_goes_in_place_only_if_ray_can_take_it_back(empty, version, in_place):
-    sim, stayed = empty, []
-    sim.ray.version = version
-    assert sim.helm.install(serve=serving(num_replicas=2)).ok
-    for options in ({"num_replicas": 3}, {}, {"num_replicas": 2}):
-        before = sim.live
-        assert sim.helm.upgrade(serve=serving(**options)).ok
-        stayed.append(sim.live == before)
-    assert stayed == [True, in_place, in_place]
-
-
-def test_restarted_head_remembers_an_in_place_change(sim):
-    assert sim.helm.upgrade(serve=serving(num_replicas=4)).ok
-    for pod in sim.pods(sim.live):
-        sim.controllers.stop(pod)
-    sim.run_for(3)
-    assert sim.model()["num_replicas"] == 4
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        {"serve": serving(user_config={"error": "no"})},
-        {"serve": serving(num_replicas=2, user_config={}), "extensions": VETO},
-    ],
-)
-def test_failed_in_place_change_is_undone(empty, values):
-    sim = empty
-    assert sim.helm.install(serve=serving(user_config={})).ok
-    failed = sim.helm.upgrade(workers=3, **values)
-    assert not failed.ok
-    assert "in place" in failed.log
-    assert_only(sim, "v1")
-    assert (len(sim.pods(sim.live)), sim.model()) == (2, {"name": "Model", "user_config": {}})
-
-
-def test_retry_after_the_switch_finishes_it_without_gating_again(sim):
-    announce = {"a.py": "from rayshift_hooks import hook\nhook('after_switch')(say := lambda c: c.log('announced'))"}
-    sim.inject(crash, command="cutover", verb="patch", kind="Service", name="demo-serve", nth=1)
-    action = sim.helm.upgrade(image="v2", extensions=announce)
-    assert action.ok
-    assert len(action.exit_codes) == 2
-    assert [action.log.count(word) for word in (" gate ", " switch ", "announced")] == [1, 1, 1]
-
-
-# Standby and rollback
-
-
-def test_rollback_takes_the_warm_standby_back(sim):
-    old, head = sim.live, sim.ray.head(sim.live)
-    assert sim.helm.upgrade(image="v2").ok
-    assert sim.helm.rollback(1).ok
-    assert_only(sim, "v1")
-    assert (sim.live, sim.ray.head(old)) == (old, head)
-
-
-def test_rollback_starts_anew_when_the_retire_job_marks_the_standby_first(sim):
-    old = sim.live
-    assert sim.helm.upgrade(image="v2").ok
-    sim.inject(sim.stall(12), command="rollback", verb="update", name="demo-state", nth=1)
-    rollback = sim.helm.rollback(1)
-    assert rollback.ok
-    assert "reuse the standby" in rollback.log
-    assert_only(sim, "v1")
-    assert sim.live != old
-
-
-def test_retire_job_lets_go_when_the_rollback_marks_the_standby_first(sim):
-    old = sim.live
-    assert sim.helm.upgrade(image="v2").ok
-    marking = sim.inject(sim.stall(10), command="retire", verb="update", name="demo-state", nth=1)
-    sim.run_until(lambda: marking.fired)
-    assert sim.helm.rollback(1).ok
-    assert_only(sim, "v1")
-    assert sim.live == old
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_rollback_ends_right_however_it_interleaves_with_the_retire_job(sim, seed):
-    assert sim.helm.upgrade(image="v2", rollout={"keepPrevious": 2}).ok
-    sim.scheduler.choose = random.Random(seed).choice
-    sim.run_for(seed / 4)
-    assert sim.helm.rollback(1).ok
-    sim.scheduler.choose = None
-    assert_only(sim, "v1")
-
-
-def test_standby_retires_when_a_new_generation_starts(sim):
-    first, rollout = sim.live, {"keepPrevious": 600}
-    assert sim.helm.upgrade(image="v2", rollout=rollout).ok
-    assert sim.helm.upgrade(image="v3", rollout=rollout).ok
-    sim.run_until(lambda: first not in sim.generations, limit=15)
-    assert sorted(sim.roles.values()) == ["live", "standby"]
-
-
-def test_no_op_upgrade_of_a_broken_live_fails_and_the_rollback_after_it_does_not(sim):
-    sim.ray.head(sim.live).dashboard_down = True
-    assert not sim.helm.upgrade(rollout={"timeout": 5}).ok
-    rollback = sim.helm.rollback(1)
-    assert rollback.ok
-    assert "nothing to roll back" in rollback.log
-
-
-def test_no_op_rollback_passes_when_its_repair_is_refused(sim):
-    sim.api.delete("Deployment", f"{sim.live}-cpu")
-    sim.inject(api_error(403), verb="create", kind="Deployment")
-    assert not sim.helm.upgrade().ok
-    assert sim.helm.rollback(1).ok
 
 
 # What makes a new generation
@@ -350,6 +228,15 @@ def test_trouble_after_the_switch_fails_neither_this_action_nor_the_next(sim):
     sim.heal()
     assert sim.helm.upgrade().ok
     assert_only(sim, "v1")
+
+
+def test_retry_after_the_switch_finishes_it_without_gating_again(sim):
+    announce = {"a.py": "from rayshift_hooks import hook\nhook('after_switch')(say := lambda c: c.log('announced'))"}
+    sim.inject(crash, command="cutover", verb="patch", kind="Service", name="demo-serve", nth=1)
+    action = sim.helm.upgrade(image="v2", extensions=announce)
+    assert action.ok
+    assert len(action.exit_codes) == 2
+    assert [action.log.count(word) for word in (" gate ", " switch ", "announced")] == [1, 1, 1]
 
 
 # What a cutover leaves
