@@ -33,6 +33,7 @@ nav:
   - Overview: index.md
   - quickstart.md
   - install.md
+  - release-notes.md
   - Concepts:
       - concepts/generations.md
       - concepts/rollout.md

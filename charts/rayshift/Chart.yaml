@@ -2,7 +2,7 @@ apiVersion: v2
 name: rayshift
 description: Ray and Ray Serve with no operator and no CRD. An upgrade moves traffic to a new cluster and no request fails.
 type: application
-version: 0.1.0
+version: 0.2.0
 appVersion: "2.61.0"
 keywords:
   - ray

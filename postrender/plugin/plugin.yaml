@@ -1,7 +1,7 @@
 apiVersion: v1
 type: postrenderer/v1
 name: rayshift
-version: 0.1.0
+version: 0.2.0
 runtime: subprocess
 runtimeConfig:
   platformCommand:
