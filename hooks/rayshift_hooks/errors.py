@@ -24,6 +24,8 @@ class SentBack(Failure):
 
 
 class TimedOut(Failure):
+    """A wait has run out of time. A candidate that is kept may still become ready."""
+
     resumable = True
 
 
@@ -48,6 +50,8 @@ class LeaseLost(Exception):
 
 
 class ApiError(Exception):
+    """An error from the API server, with its HTTP status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status

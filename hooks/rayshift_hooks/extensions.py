@@ -53,6 +53,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Context:
+    """What an extension is given. docs/guides/extensions.md describes each field."""
+
     release: str
     namespace: str
     # "upgrade" (an install too), "rollback" or "test".
@@ -93,6 +95,8 @@ def hook(event: str) -> Callable[[_Function], _Function]:
 
 
 class Hooks:
+    """The functions that `@hook` has marked in these modules, in their order."""
+
     def __init__(self, modules: list[types.ModuleType]) -> None:
         found = [value for module in modules for value in vars(module).values() if callable(value)]
         self._functions: list[Hook] = list(

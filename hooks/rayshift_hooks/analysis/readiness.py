@@ -19,6 +19,8 @@ _NOT_COUNTED = ("memory", "object_store_memory")
 
 @dataclass(frozen=True)
 class Expectation:
+    """What a generation is to run. The gate compares each observation with it."""
+
     sizes: dict[str, int]
     # The Serve config with its id. Empty for a plain Ray cluster.
     config: Json

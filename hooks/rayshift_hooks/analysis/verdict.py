@@ -40,6 +40,8 @@ class Sample(NamedTuple):
 
 
 class Blame(NamedTuple):
+    """The figures of one application that are past a limit, and that limit."""
+
     sample: Sample
     limit: str
 

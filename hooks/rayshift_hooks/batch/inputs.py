@@ -22,6 +22,8 @@ _RUN_ENV = "RAYSHIFT_RUN"
 
 @dataclass(frozen=True)
 class Inputs:
+    """The settings, templates and driver request that every try of one run uses."""
+
     settings: Settings
     job: JobSettings
     sources: Sources

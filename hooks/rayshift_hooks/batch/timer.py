@@ -14,6 +14,8 @@ TIMER = "timer"
 
 
 class Timer:
+    """The Job with no pod that owns one cluster of a run."""
+
     def __init__(self, release: Release, cluster: str) -> None:
         self._release = release
         self._name = f"{cluster}-{TIMER}"

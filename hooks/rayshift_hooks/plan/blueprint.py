@@ -73,6 +73,8 @@ class Sources:
 
 @dataclass(frozen=True)
 class GroupBlueprint:
+    """One group's pod template, and the metadata of its workload."""
+
     metadata: Json
     pod: Json
 
@@ -83,6 +85,8 @@ class GroupBlueprint:
 
 @dataclass(frozen=True)
 class Blueprint:
+    """All that a generation is made from. Its hash tells whether one that runs will do."""
+
     groups: dict[str, GroupBlueprint]
     serve: Json
     copied: dict[tuple[str, str], Json]

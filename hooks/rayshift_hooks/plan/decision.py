@@ -14,6 +14,8 @@ _REASONS_SHOWN = 4
 
 
 class Action(enum.Enum):
+    """The kinds of change. The values are the words of the log."""
+
     NOTHING = "no change"
     IN_PLACE = "in place"
     SWAP = "swap"
@@ -23,6 +25,8 @@ class Action(enum.Enum):
 
 @dataclass(frozen=True)
 class Plan:
+    """The action, its causes and its cost, as the log and `rayshift plan` print them."""
+
     action: Action
     # None for a new one.
     generation: Generation | None

@@ -10,6 +10,8 @@ _DRIVERS_WITH_A_SECRET = ("cephfs", "cinder", "flexVolume", "iscsi", "rbd", "sca
 
 @dataclass(frozen=True)
 class Reference:
+    """The field `key` of `holder`, which names an object of this kind."""
+
     kind: str
     holder: Json
     key: str = "name"

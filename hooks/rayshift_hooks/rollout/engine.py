@@ -111,7 +111,7 @@ async def plan(run: Rollout) -> None:
     await abort.abort_stale_roll(run)
     run.strategy = strategies.for_decision(decision, settings)
     if decision.action not in (Action.NOTHING, Action.SWAP):
-        await surplus.make_way(run)
+        await surplus.remove_early(run)
     run.progress.path += await _phases_ahead(run)
     if Phase.BAKE in run.progress.path:
         baking.plan(run)

@@ -137,7 +137,7 @@ class SurplusRemoval:
             )
 
 
-async def make_way(run: Rollout) -> None:
+async def remove_early(run: Rollout) -> None:
     """Before a change that may need the room. What is still busy stays, for the retire Job."""
     rollout, mentioned, heard_at = run.settings.rollout, False, run.now()
     deadline = run.intent.began + min(rollout.drain_timeout + _STOP_SECONDS, rollout.timeout / 2)
