@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from tests.chart.rendering import Helm
 from tests.e2e import shop, swapping
 from tests.e2e.swapping import values
+from tests.lab import tools
 from tests.lab.clients.load import Load
-from tests.lab.process import wait_for
+from tests.lab.peers import prometheus
+from tests.lab.process import CommandError, wait_for
 from tests.lab.release import Release
 
 pytestmark = pytest.mark.matrix
@@ -68,6 +71,21 @@ def test_one_application_changes_and_nothing_else_does(release):
     assert untouched(release) == before
     assert before[1]["sees"] == "v1"
     assert (release.http().json()["root"], set(swapping.in_serve(release))) == (" /", {"chat~twin-1", "other"})
+
+
+def test_prometheus_knows_a_twin_by_its_applications_name(release):
+    def counted():
+        try:
+            found = prometheus.query(namespace, 'ray_serve_num_http_requests_total{twin!=""}')
+        except CommandError:  # It does not listen yet.
+            return set()
+        return {each["metric"]["application"] for each in found}
+
+    namespace = release.namespace
+    release.upgrade(values("v2"))
+    rendered = Helm(tools.path("helm4")).render(values("v2", {"podMonitor": {"enabled": True}}), release=release.name)
+    with load_on(release), prometheus.scraping(namespace, rendered.all("PodMonitor"), {"groups": []}):
+        assert wait_for(counted, "a twin's requests in Prometheus", interval=2) == {"chat"}
 
 
 @pytest.mark.ci

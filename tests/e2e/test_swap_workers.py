@@ -108,6 +108,27 @@ def test_an_application_moves_to_a_group_of_its_own_and_the_old_one_goes(namespa
     release.test()
 
 
+def test_a_group_that_a_swap_adds_is_sized_by_the_autoscaler(namespace):
+    def scaled(version, groups, **model):
+        return values(version, {"autoscaling": {"enabled": True}, "workerGroups": groups}, model=model)
+
+    spare = {"spare": {"maxReplicas": 1, **shop.ONE_CPU}}
+    both = {**spare, "gpu": {**gpus.ONE_GPU, "maxReplicas": 2, "idleTimeout": "5s"}}
+    release = Release(namespace)
+    release.install(scaled("v1", spare))
+    before = other(release), shop.live(release)
+    with load_on(release) as load:
+        release.upgrade(scaled("v2", both, **ON_A_GPU, num_replicas=1))
+        assert "swap (application chat, new group gpu)" in swapping.log_of(release)
+        load.wait_until_all_on("v2")
+        release.upgrade(scaled("v2", both, **ON_A_GPU, num_replicas=2))
+        assert len(workers(release, "gpu")) == 2
+        release.upgrade(scaled("v2", both, **ON_A_GPU, num_replicas=1))
+        wait_for(lambda: len(workers(release, "gpu")) == 1, "the idle worker to go", 120, 1)
+        settle(release, load, "v1", "v2")
+    assert (other(release), shop.live(release)) == before
+
+
 def test_a_rollback_to_the_last_release_from_the_middle_of_a_standby(namespace, tmp_path):
     def plain(version, *overrides):
         return on_gpus(version, *overrides, group={"replicas": 1}, other={})

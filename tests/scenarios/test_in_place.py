@@ -1,6 +1,5 @@
 """Changes that are made in the live generation, and reverted if they fail."""
 
-
 import pytest
 
 from tests.scenarios.generations import assert_only

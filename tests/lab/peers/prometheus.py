@@ -61,7 +61,8 @@ def _job(namespace: Namespace, selector: Object, endpoint: Object) -> Object:
     job: Object = {
         "metrics_path": endpoint["path"],
         "static_configs": [_target(pod, endpoint["port"]) for pod in pods],
-        "relabel_configs": [{_snake(key): value for key, value in each.items()} for each in endpoint["relabelings"]],
+        "relabel_configs": list(map(_rule, endpoint["relabelings"])),
+        "metric_relabel_configs": list(map(_rule, endpoint.get("metricRelabelings", []))),
     }
     if credentials := endpoint.get("authorization", {}).get("credentials"):
         token = namespace.get("secret", credentials["name"])["data"][credentials["key"]]
@@ -80,5 +81,5 @@ def _target(pod: Object, port: str) -> Object:
     }
 
 
-def _snake(key: str) -> str:
-    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key)
+def _rule(relabeling: Object) -> Object:
+    return {re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key): value for key, value in relabeling.items()}
