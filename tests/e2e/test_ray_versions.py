@@ -74,7 +74,7 @@ class OldRay:
         pages = [release.namespace.http(f"http://{pod['status']['podIP']}:8266/metrics").text for pod in (head, worker)]
         assert 'rayshift_errors_total{application="shop",protocol="http"} 1.0' in "".join(pages)
         wait_for(lambda: "about to raise" in release.namespace.logs(worker), "the application's line")
-        assert "did not take hold" not in release.namespace.logs(head)
+        assert [line for line in release.namespace.logs(head).splitlines() if "did not take hold" in line] == []
         assert [line for line in release.namespace.logs(worker).splitlines() if " OK " in line or " 200 " in line] == []
 
     def test_a_user_config_changes_in_place(self, serving):

@@ -11,6 +11,7 @@ import contextlib
 import dataclasses
 from typing import Any
 
+from rayshift_node import versions
 from rayshift_node.common import twins
 from rayshift_node.common.patch_reports import Patch, report
 from rayshift_node.contract import users_name
@@ -18,6 +19,11 @@ from rayshift_node.contract import users_name
 
 def apply() -> None:
     try:
+        import ray
+
+        if not versions.at_least(ray.__version__, versions.TWINS):
+            return  # such a Ray is supported without swaps, so there is nothing to warn of
+
         from ray.serve._private.common import DeploymentID, EndpointInfo
         from ray.serve._private.proxy_router import ProxyRouter
 

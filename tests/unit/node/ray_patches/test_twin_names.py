@@ -1,3 +1,4 @@
+import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -45,3 +46,11 @@ def test_grpc_reaches_the_version_that_has_the_route(router, routes, asked, answ
     assert (found and found[1]) == answers
     assert not any("twin" in key.app_name or each.route == twins.SPARE_PATH for key, each in router.endpoints.items())
     assert twins.read_routed() == sorted(name for name, each in routes.items() if each != twins.SPARE_PATH)
+
+
+@pytest.mark.parametrize(("version", "reported"), [("2.9.3", {}), ("2.40.0", {"twinNames": False})])
+def test_a_missing_router_is_reported_only_on_a_ray_that_should_have_it(version, reported, monkeypatch, patches):
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(__version__=version))
+    monkeypatch.setitem(sys.modules, "ray.serve._private.common", None)
+    twin_names.apply()
+    assert patches.status() == reported
