@@ -68,8 +68,9 @@ class JoinedNode:
 
     def leave(self) -> None:
         """Delete the Node, and its pods with it. A cloud does the same with a dead machine."""
-        if self._machine.pid is not None:
-            self._ip("link", "delete", self.name)  # The kernel would take its time to do so.
+        # The kernel would be slow to delete the link. After `die` it is gone, though processes may still be ending.
+        if any(link["ifname"] == self.name for link in json.loads(self._ip("-json", "link", "show"))):
+            self._ip("link", "delete", self.name)
         self._machine.stop()
         self._cluster.kubectl("delete", "node", self.name, "--ignore-not-found")
         own = f"--field-selector=spec.nodeName={self.name}"
@@ -109,8 +110,8 @@ class JoinedNode:
         ]
         return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
 
-    def _ip(self, *args: str) -> None:
-        run(*self._lab.enter(), debian.programs() / "ip", *args)
+    def _ip(self, *args: str) -> str:
+        return run(*self._lab.enter(), debian.programs() / "ip", *args)
 
 
 @contextlib.contextmanager
