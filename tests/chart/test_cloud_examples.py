@@ -19,11 +19,12 @@ READERS = {
     r"service\.beta\.kubernetes\.io/port_\d+_health-probe_(.+)": "cloud-provider-azure",
     r"(cloud\.google\.com/.+|kubernetes\.io/ingress\..+)": "ingress-gce",
 }
+NOT_FOR_A_CLOUD = {"pulumi.com/skipAwait", "networking.istio.io/exportTo"}
 
 
 def annotations(manifests: Manifests) -> set[str]:
     items = manifests.all("Service") + manifests.all("Ingress")
-    return {key for item in items for key in item["metadata"].get("annotations", {})} - {"pulumi.com/skipAwait"}
+    return {key for item in items for key in item["metadata"].get("annotations", {})} - NOT_FOR_A_CLOUD
 
 
 def is_read(annotation: str, sources: Path) -> bool:
