@@ -7,9 +7,9 @@ def assert_only(sim, image):
     assert sim.serving() == {image}
     assert sim.roles == {sim.live: "live"}
     assert sim.generations == {sim.selected("serve")} == {sim.selected("head")} == {sim.live}
-    assert not any(node.shedding for node in sim.ray.of(sim.live))
+    assert not any(node.shedding for node in sim.ray.nodes.of(sim.live))
 
 
 def await_candidate(sim):
-    sim.run_until(lambda: any(sim.ray.head(each.name) for each in sim.state.with_role("candidate")))
+    sim.run_until(lambda: any(sim.ray.nodes.head(each.name) for each in sim.state.with_role("candidate")))
     return sim.state.with_role("candidate")[0].name

@@ -39,7 +39,7 @@ def assert_back_on_v1(sim):
     assert sim.serving() == {"v1"}
     sim.settle()
     assert (sim.serving(), sim.generations, sim.state.history) == ({"v1"}, {sim.live}, [])
-    assert not any(node.shedding for node in sim.ray.of(sim.live))
+    assert not any(node.shedding for node in sim.ray.nodes.of(sim.live))
 
 
 def test_a_good_version_has_all_requests_for_the_bake_and_the_old_one_stands_ready(busy):
@@ -47,7 +47,7 @@ def test_a_good_version_has_all_requests_for_the_bake_and_the_old_one_stands_rea
     busy.run_for(13)
     assert action.ok is None
     assert (busy.live, busy.selected("head")) == (old, old)
-    assert [node.shedding for node in busy.ray.of(old)] == [True, True]
+    assert [node.shedding for node in busy.ray.nodes.of(old)] == [True, True]
     assert busy.helm.finish(action).ok
     assert "passed, with 0 errors in 1500 requests, p95 108 ms" in action.log
     assert "warning" not in action.log
@@ -163,12 +163,12 @@ def test_the_next_action_ends_a_bake_whose_job_was_deleted(busy):
 
 def test_the_old_version_keeps_its_replicas_until_the_bake_is_over(empty):
     values = {"serve": serving(autoscaling_config={"min_replicas": 1, "max_replicas": 5})}
-    head = start(empty, **values).ray.head(empty.live)
+    head = start(empty, **values).ray.nodes.head(empty.live)
     head.demand["Model"] = 4
     action = in_the_bake(empty, values=values)
     head.demand["Model"] = 0
     empty.run_for(1)
-    assert empty.ray.serve(head)["applications"]["app"]["deployments"]["Model"]["target_num_replicas"] == 4
+    assert empty.ray.serve.report(head)["applications"]["app"]["deployments"]["Model"]["target_num_replicas"] == 4
     empty.gateway.error_rates["v2"] = 1
     assert not empty.helm.finish(action).ok
     assert [empty.model()["autoscaling_config"][key] for key in ("min_replicas", "initial_replicas")] == [1, 4]

@@ -75,7 +75,7 @@ def test_weight_0_holds_a_preview_with_no_router(sim):
 
 def test_errors_in_a_preview_are_not_held_against_it(mesh):
     assert roll(mesh, weight=0).ok
-    head = mesh.ray.head(candidate(mesh))
+    head = mesh.ray.nodes.head(candidate(mesh))
     head.requests = head.errors = 10
     assert roll(mesh).ok
 
@@ -124,12 +124,12 @@ def test_a_step_with_no_request_passes_with_a_warning(mesh):
 @pytest.mark.parametrize("back", [lambda sim: roll(sim, "v1", weight=20), lambda sim: sim.helm.rollback(1)])
 def test_the_old_values_drop_the_candidate_once_it_has_drained(held, back):
     dropped = candidate(held)
-    held.ray.head(dropped).in_flight = 1
+    held.ray.nodes.head(dropped).in_flight = 1
     assert back(held).ok
     assert held.gateway.images() == ALL_V1
     held.run_for(20)
-    assert len(held.ray.of(dropped)) == 2
-    held.ray.head(dropped).in_flight = 0
+    assert len(held.ray.nodes.of(dropped)) == 2
+    held.ray.nodes.head(dropped).in_flight = 0
     assert_only(held, "v1")
 
 
@@ -170,7 +170,7 @@ def test_a_candidate_that_dies_in_a_pause_never_goes_live(mesh, pause):
     action = roll(mesh, wait=False, steps=[{"weight": 10, "pause": pause}])
     mesh.run_until(lambda: mesh.gateway.images() == split(10))
     mesh.run_for(2)
-    for node in mesh.ray.of(candidate(mesh)):
+    for node in mesh.ray.nodes.of(candidate(mesh)):
         node.silent = True
     assert not mesh.helm.finish(action).ok
     assert mesh.gateway.splits == [ALL_V1, split(10), ALL_V1]
@@ -180,7 +180,7 @@ def test_a_candidate_that_dies_in_a_pause_never_goes_live(mesh, pause):
 def test_a_candidate_that_recovers_just_after_its_pause_goes_on(mesh):
     action = roll(mesh, wait=False, steps=[{"weight": 10, "pause": 5}])
     mesh.run_until(lambda: mesh.gateway.images() == split(10))
-    head = mesh.ray.head(candidate(mesh))
+    head = mesh.ray.nodes.head(candidate(mesh))
     head.silent = True
     mesh.run_for(8)
     assert mesh.gateway.images() == split(10)

@@ -38,7 +38,7 @@ def test_upgrade_switches_and_sheds_the_old_generation(sim):
     assert [line.split()[1] for line in upgrade.lines] == ["plan", "start", "gate", "switch", "shed"]
     assert sim.serving() == {"v2"}
     assert sim.roles[old] == "standby"
-    assert [node.shedding for node in sim.ray.of(old)] == [True, True]
+    assert [node.shedding for node in sim.ray.nodes.of(old)] == [True, True]
     assert_only(sim, "v2")
 
 
@@ -50,11 +50,11 @@ def test_uninstall_leaves_no_object(sim):
 
 
 def test_unchanged_upgrade_touches_neither_pods_nor_serve(sim):
-    pods, submitted = sim.pods(sim.live), len(sim.ray.submitted)
+    pods, submitted = sim.pods(sim.live), len(sim.ray.serve.submitted)
     upgrade = sim.helm.upgrade()
     assert upgrade.ok
     assert "no change" in upgrade.log
-    assert (sim.pods(sim.live), len(sim.ray.submitted)) == (pods, submitted)
+    assert (sim.pods(sim.live), len(sim.ray.serve.submitted)) == (pods, submitted)
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,9 @@ def test_pending_pods_pass_once_a_node_comes(sim):
 def test_candidate_starts_with_the_replicas_that_live_has(empty):
     serve = serving(autoscaling_config={"min_replicas": 1, "max_replicas": 6})
     assert empty.helm.install(serve=serve).ok
-    empty.ray.head(empty.live).demand["Model"] = 4
+    empty.ray.nodes.head(empty.live).demand["Model"] = 4
     upgrade = empty.helm.upgrade(serve=serve, image="v2", wait=False)
-    empty.ray.head(await_candidate(empty)).demand["Model"] = 0
+    empty.ray.nodes.head(await_candidate(empty)).demand["Model"] = 0
     assert "RUNNING on 4 replicas" in empty.helm.finish(upgrade).log
     assert empty.model()["autoscaling_config"]["min_replicas"] == 1
 
@@ -217,7 +217,7 @@ def test_old_generation_never_gets_the_new_config_even_after_a_restart(sim):
     for pod in sim.pods(old):
         sim.controllers.stop(pod)
     assert sim.helm.finish(upgrade).ok
-    paths = [config["applications"][0]["import_path"] for name, config in sim.ray.submitted if name == old]
+    paths = [config["applications"][0]["import_path"] for name, config in sim.ray.serve.submitted if name == old]
     assert paths == ["main:app", "main:app"]
 
 

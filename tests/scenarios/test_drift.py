@@ -33,10 +33,10 @@ def deploy_another_config(sim):
     live = sim.live
 
     def report(head, found):
-        is_ours = len(sim.ray.submitted) > submitted
+        is_ours = len(sim.ray.serve.submitted) > submitted
         return found if is_ours or head.generation != live else {**found, "applied_config_id": None}
 
-    submitted, sim.ray.distort = len(sim.ray.submitted), report
+    submitted, sim.ray.distort = len(sim.ray.serve.submitted), report
 
 
 def edit_the_image(sim):
@@ -63,8 +63,8 @@ HARMS = [
     (lambda sim: sim.api.delete("Deployment", f"{sim.live}-cpu"), Kind.MISSING_OBJECT, False),
     (lambda sim: sim.api.delete("Service", f"{sim.live}-head"), Kind.MISSING_OBJECT, False),
     (scale(0), Kind.WRONG_SIZE, False),
-    (lambda sim: sim.ray.head(sim.live).by_code.update(app="hotfix:app"), Kind.SERVE_CHANGED, False),
-    (lambda sim: sim.ray.head(sim.live).by_code.update(app=None), Kind.SERVE_CHANGED, False),
+    (lambda sim: sim.ray.nodes.head(sim.live).by_code.update(app="hotfix:app"), Kind.SERVE_CHANGED, False),
+    (lambda sim: sim.ray.nodes.head(sim.live).by_code.update(app=None), Kind.SERVE_CHANGED, False),
     (deploy_another_config, Kind.SERVE_CHANGED, False),
     (lambda sim: sim.api.delete("Service", "demo-serve"), Kind.NEEDS_HELM, False),
     (lambda sim: sim.api.delete("Service", "demo-head"), Kind.NEEDS_HELM, False),
@@ -112,17 +112,20 @@ def test_what_cannot_be_mended_in_place_gets_a_new_generation(sim, harm):
 
 
 def test_a_hotfix_serves_until_the_switch_and_after_a_failed_upgrade(sim):
-    hotfixes = sim.ray.head(sim.live).by_code
+    hotfixes = sim.ray.nodes.head(sim.live).by_code
     hotfixes["app"] = "hotfix:app"
     assert not sim.helm.upgrade(image="crashing").ok
     assert hotfixes == {"app": "hotfix:app"}
 
 
 def test_repair_reverts_a_hotfix_and_says_what_only_helm_can_mend(sim):
-    sim.ray.head(sim.live).by_code["app"] = "hotfix:app"
+    sim.ray.nodes.head(sim.live).by_code["app"] = "hotfix:app"
     sim.api.delete("Service", "demo-serve")
     outcome = laptop.mend(sim)
-    assert (outcome.changes, sim.ray.head(sim.live).by_code) == ([f"gave Serve in {sim.live} its config again"], {})
+    assert (outcome.changes, sim.ray.nodes.head(sim.live).by_code) == (
+        [f"gave Serve in {sim.live} its config again"],
+        {},
+    )
     assert "serve Service is gone. Run `helm upgrade`" in outcome.error
 
 

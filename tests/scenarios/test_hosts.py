@@ -65,10 +65,10 @@ def test_a_crash_at_any_write_to_a_host_leaves_no_half_replica(extensions):
 
 def test_a_resize_is_in_place_and_stops_the_replica_that_serve_has_emptied(empty):
     install(empty, 8, fleet())
-    live, kept = empty.live, {node.replica for node in empty.ray.replicas(empty.live)[1:]}
+    live, kept = empty.live, {node.replica for node in empty.ray.serve.replicas(empty.live)[1:]}
     assert "in place (cpu 3 to 2, serve.config)" in empty.helm.upgrade(**fleet(2)).log
     empty.settle()
-    assert {node.replica for node in empty.ray.of(live)} == {"", *kept}
+    assert {node.replica for node in empty.ray.nodes.of(live)} == {"", *kept}
     assert empty.helm.upgrade(**fleet(4)).ok
     assert (empty.live, hosts_by_replica(empty)) == (live, dict.fromkeys("0123", 2))
 
@@ -109,6 +109,6 @@ def test_the_autoscaler_may_scale_every_host_up_to_a_limit_that_rises_in_place(e
     hosts = {name_of(item): item["spec"]["replicas"] for item in empty.api.all("Deployment", HOST_OF)}
     rules = [rule for role in empty.api.all("Role") for rule in role["rules"] if rule["verbs"] == ["patch"]]
     assert {name for rule in rules for name in rule["resourceNames"]} == hosts.keys()
-    group = empty.ray.head(live).autoscaling["available_node_types"]["cpu"]
+    group = empty.ray.nodes.head(live).autoscaling["available_node_types"]["cpu"]
     assert (empty.live, len(hosts), sum(hosts.values()), group["max_workers"]) == (live, 6, 2, 6)
     assert group["node_config"]["idleSeconds"] < 60 < 10**6 < group["idle_timeout_s"]

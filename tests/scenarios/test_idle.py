@@ -20,7 +20,7 @@ def behind_the_ingress(**user_config):
 
 def targets(sim):
     sim.run_for(1)
-    deployments = sim.ray.serve(sim.ray.head(sim.live))["applications"]["app"]["deployments"]
+    deployments = sim.ray.serve.report(sim.ray.nodes.head(sim.live))["applications"]["app"]["deployments"]
     return {name: each["target_num_replicas"] for name, each in deployments.items()}
 
 
@@ -30,7 +30,7 @@ def test_a_deployment_at_zero_that_cannot_start_does_not_go_live(empty, config, 
     assert empty.helm.install(serve=config()).ok
     live, upgrade = empty.live, empty.helm.upgrade(serve=config(**BROKEN), **change)
     assert (upgrade.ok, "weights.bin is missing" in upgrade.log, empty.live) == (False, True, live)
-    assert empty.ray.head(live).config["applications"][0]["deployments"][-1]["user_config"] == {}
+    assert empty.ray.nodes.head(live).config["applications"][0]["deployments"][-1]["user_config"] == {}
     assert targets(empty)["Model"] == 0
 
 
@@ -97,14 +97,14 @@ def test_an_application_that_code_starts_installs_and_passes_helm_test(empty):
 
 @pytest.mark.parametrize(("import_path", "passes"), [("model:app", True), ("bad:app", False)])
 def test_one_that_live_has_is_awaited_and_judged(sim, import_path, passes):
-    sim.ray.head(sim.live).by_code["model-a"] = "model:app"
+    sim.ray.nodes.head(sim.live).by_code["model-a"] = "model:app"
     start_by_code(sim, import_path, after=8)
     upgrade = sim.helm.upgrade(image="v2")
     assert (upgrade.ok, "application model-a failed" in upgrade.log, upgrade.seconds > 8) == (passes, not passes, True)
 
 
 def test_one_that_the_new_version_does_not_start_is_named(sim):
-    sim.ray.head(sim.live).by_code["model-a"] = "model:app"
+    sim.ray.nodes.head(sim.live).by_code["model-a"] = "model:app"
     upgrade = sim.helm.upgrade(image="v2")
     assert (upgrade.ok, "live has model-a, which code started" in upgrade.log) == (True, True)
 

@@ -7,9 +7,9 @@ from tests.simulation.chart import VETO, serving
 
 
 def test_sizes_and_replicas_change_under_the_same_head(sim):
-    head = sim.ray.head(sim.live)
+    head = sim.ray.nodes.head(sim.live)
     assert sim.helm.upgrade(workers=3, serve=serving(num_replicas=4)).ok
-    assert sim.ray.head(sim.live) is head
+    assert sim.ray.nodes.head(sim.live) is head
     assert (len(sim.pods(sim.live)), sim.model()["num_replicas"]) == (4, 4)
 
 

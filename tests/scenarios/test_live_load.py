@@ -17,7 +17,7 @@ def replicas_at_the_switch(sim, upgrade):
     found = []
 
     def count():
-        (application,) = sim.ray.serve(sim.ray.head(sim.live))["applications"].values()
+        (application,) = sim.ray.serve.report(sim.ray.nodes.head(sim.live))["applications"].values()
         found.append(sum(len(each["replicas"]) for each in application["deployments"].values()))
 
     sim.inject(count, verb="patch", name="demo-serve")
@@ -28,7 +28,7 @@ def replicas_at_the_switch(sim, upgrade):
 @pytest.fixture
 def head(empty):
     assert empty.helm.install(serve=config()).ok
-    return empty.ray.head(empty.live)
+    return empty.ray.nodes.head(empty.live)
 
 
 def test_traffic_that_rises_while_the_model_loads_is_carried(empty, head):
@@ -60,5 +60,5 @@ def test_a_live_head_that_never_answers_fails_the_upgrade_with_a_way_out(empty, 
 
 
 def test_a_silent_head_does_not_hold_up_a_version_of_a_fixed_size(sim):
-    sim.ray.head(sim.live).dashboard_down = True
+    sim.ray.nodes.head(sim.live).dashboard_down = True
     assert sim.helm.upgrade(image="v2").ok

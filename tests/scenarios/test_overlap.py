@@ -61,10 +61,10 @@ def test_the_old_pods_shed_only_at_the_end_and_the_head_service_has_one_head(bal
     old, upgrade = balanced.live, begin_overlap(balanced)
     balanced.run_for(40)
     assert balanced.serving() == {"v1", "v2"}
-    assert not any(node.shedding for node in balanced.ray.of(old))
+    assert not any(node.shedding for node in balanced.ray.nodes.of(old))
     assert balanced.selected("head") == balanced.live == old
     assert balanced.helm.finish(upgrade).ok
-    assert all(node.shedding for node in balanced.ray.of(old))
+    assert all(node.shedding for node in balanced.ray.nodes.of(old))
 
 
 def test_behind_kube_proxy_alone_one_version_answers_at_a_time_and_nothing_waits(sim):
@@ -197,7 +197,7 @@ def test_a_pod_that_is_replaced_in_the_overlap_comes_back_into_the_service(balan
 
 def test_a_generation_that_still_drains_gets_no_traffic_from_a_later_overlap(balanced):
     first = balanced.live
-    balanced.ray.head(first).in_flight = 1
+    balanced.ray.nodes.head(first).in_flight = 1
     for image in ("v2", "v3"):
         assert balanced.helm.upgrade(**values(image, keepPrevious=200, drainTimeout=900)).ok
     second = balanced.state.switched_from

@@ -11,7 +11,7 @@ token: 42% of hunter2
 
 
 def test_a_load_of_ten_minutes_shows_its_progress_every_minute(sim):
-    sim.ray.slow_seconds, began = 600, sim.scheduler.now
+    sim.ray.serve.slow_seconds, began = 600, sim.scheduler.now
     upgrade = sim.helm.upgrade(wait=False, timeout=900, serve=serving("slow:app"), rollout={"timeout": 800})
     while upgrade.ok is None:
         for pod in sim.api.all("Pod", GENERATION):

@@ -83,7 +83,7 @@ def test_cutover_that_wakes_after_its_gate_reports_the_lost_lease(sim):
 def test_order_that_takes_a_failed_change_back_is_repeated(empty):
     sim = empty
     assert sim.helm.install(serve=serving(user_config={})).ok
-    head, lost = sim.ray.head(sim.live), []
+    head, lost = sim.ray.nodes.head(sim.live), []
     obey = sim.ray.order
 
     def lose_the_first(address, token, orders):

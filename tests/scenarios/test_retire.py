@@ -10,13 +10,13 @@ from tests.simulation.system import Simulation
 
 def replace_live(sim, **rollout):
     """Returns the old generation's head."""
-    head = sim.ray.head(sim.live)
+    head = sim.ray.nodes.head(sim.live)
     assert sim.helm.upgrade(image="v2", rollout={"keepPrevious": 0, **rollout}).ok
     return head
 
 
 def is_whole(sim, head):
-    return len(sim.ray.of(head.generation)) == 2
+    return len(sim.ray.nodes.of(head.generation)) == 2
 
 
 def test_standby_stays_for_keep_previous(sim):
@@ -70,7 +70,7 @@ def test_drain_timeout_deletes_or_keeps(sim, choice, kept):
 
 
 def test_pod_that_missed_the_order_to_shed_is_told_again(sim):
-    sim.ray.head(sim.live).silent = True
+    sim.ray.nodes.head(sim.live).silent = True
     head = replace_live(sim)
     assert not head.shedding
     head.silent = False
@@ -81,7 +81,7 @@ def test_pod_that_missed_the_order_to_shed_is_told_again(sim):
 def test_head_goes_after_the_workers_have(sim):
     old, left = sim.live, []
     sim.inject(
-        lambda: left.extend(node.group for node in sim.ray.of(old)),
+        lambda: left.extend(node.group for node in sim.ray.nodes.of(old)),
         verb="delete",
         kind="Deployment",
         name=f"{old}-head",

@@ -9,11 +9,11 @@ from tests.simulation.calls import api_error
 
 
 def test_rollback_takes_the_warm_standby_back(sim):
-    old, head = sim.live, sim.ray.head(sim.live)
+    old, head = sim.live, sim.ray.nodes.head(sim.live)
     assert sim.helm.upgrade(image="v2").ok
     assert sim.helm.rollback(1).ok
     assert_only(sim, "v1")
-    assert (sim.live, sim.ray.head(old)) == (old, head)
+    assert (sim.live, sim.ray.nodes.head(old)) == (old, head)
 
 
 def test_rollback_starts_anew_when_the_retire_job_marks_the_standby_first(sim):
@@ -56,7 +56,7 @@ def test_standby_retires_when_a_new_generation_starts(sim):
 
 
 def test_no_op_upgrade_of_a_broken_live_fails_and_the_rollback_after_it_does_not(sim):
-    sim.ray.head(sim.live).dashboard_down = True
+    sim.ray.nodes.head(sim.live).dashboard_down = True
     assert not sim.helm.upgrade(rollout={"timeout": 5}).ok
     rollback = sim.helm.rollback(1)
     assert rollback.ok

@@ -173,7 +173,10 @@ def test_a_switch_that_fails_after_a_roll_never_sends_all_traffic_to_the_few_old
 @pytest.mark.parametrize("strategy", ["blueGreen", "rolling"])
 def test_a_few_missed_answers_of_live_are_not_taken_for_no_replicas(empty, strategy):
     seen = install(empty, 4, autoscaled())
-    head, upgrade = empty.ray.head(empty.live), empty.helm.upgrade(False, image="v2", **autoscaled(strategy=strategy))
+    head, upgrade = (
+        empty.ray.nodes.head(empty.live),
+        empty.helm.upgrade(False, image="v2", **autoscaled(strategy=strategy)),
+    )
     head.dashboard_down = True
     empty.run_for(5)
     head.dashboard_down = False
@@ -204,7 +207,7 @@ def test_a_walk_back_that_is_stuck_gives_live_the_traffic_at_once(empty):
 def test_a_pod_that_is_given_up_outlasts_two_health_checks_and_no_more(empty, overlap, seconds):
     install(empty, 4, fleet(2))
     upgrade = empty.helm.upgrade(False, image="v2", **fleet(2, overlap=overlap, timeout=300))
-    workers = [node for node in empty.ray.of(empty.live) if node.has_replica]
+    workers = [node for node in empty.ray.nodes.of(empty.live) if node.has_replica]
     empty.run_until(lambda: not all(node.has_replica for node in workers))
     began = empty.scheduler.now
     empty.run_until(lambda: any(node.draining for node in workers))
@@ -217,7 +220,7 @@ def test_a_rollback_from_a_silent_head_takes_its_size_from_the_ready_workers(emp
     seen = install(empty, gpus, values)
     assert empty.helm.upgrade(image="v2", **values).ok
     empty.settle()
-    empty.ray.head(empty.live).dashboard_down = True
+    empty.ray.nodes.head(empty.live).dashboard_down = True
     rollback = empty.helm.rollback(1)
     assert (rollback.ok, empty.serving(), min(seen)) == (True, {"v1"}, 3), rollback.log
 
@@ -238,7 +241,7 @@ def test_an_action_with_a_short_timeout_walks_an_earlier_roll_back_at_that_rolls
 def test_a_roll_waits_for_a_silent_live_head_and_so_can_be_walked_back(empty):
     values = fleet(timeout=200)
     seen = install(empty, 4, values)
-    head = empty.ray.head(empty.live)
+    head = empty.ray.nodes.head(empty.live)
     head.dashboard_down = True
     veto = extension("before_switch", "raise Veto('too late')")
     upgrade = empty.helm.upgrade(wait=False, image="v2", extensions=veto, **values)

@@ -86,12 +86,12 @@ def test_ray_client_is_never_weighted(mesh):
 
 def test_a_session_keeps_its_head_until_that_retires(mesh):
     old = mesh.live
-    mesh.ray.head(old).sessions = 1
+    mesh.ray.nodes.head(old).sessions = 1
     assert mesh.helm.upgrade(image="v2", routers=BOTH).ok
     mesh.run_for(25)
     new = mesh.live
     assert [mesh.gateway.client(pin) for pin in (None, old, new)] == [(new, new), (old, old), (new, new)]
-    mesh.ray.head(old).sessions = 0
+    mesh.ray.nodes.head(old).sessions = 0
     mesh.settle()
     assert mesh.gateway.client(old) == (new, new)
     assert not [name for _, name in names(mesh) if old in name]

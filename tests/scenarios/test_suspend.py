@@ -12,7 +12,7 @@ SUSPENDED = {"more": {"suspend": True}}
 
 
 def test_it_waits_for_requests_and_a_rollback_serves_again_with_the_same_token(sim):
-    token, head = sim.api.get("Secret", "demo-auth"), sim.ray.head(sim.live)
+    token, head = sim.api.get("Secret", "demo-auth"), sim.ray.nodes.head(sim.live)
     head.in_flight = 1
     action = sim.helm.upgrade(wait=False, **SUSPENDED)
     sim.run_for(20)
@@ -26,7 +26,7 @@ def test_it_waits_for_requests_and_a_rollback_serves_again_with_the_same_token(s
 
 
 def test_a_drain_that_outlasts_the_timeout_goes_on_and_fails_nothing(sim):
-    head = sim.ray.head(sim.live)
+    head = sim.ray.nodes.head(sim.live)
     head.in_flight = 1
     action = sim.helm.upgrade(rollout={"timeout": 10}, **SUSPENDED)
     assert (action.ok, "the drain goes on after Helm returns" in action.log, head.retired) == (True, True, False)

@@ -37,7 +37,7 @@ def swapped(sim, code, **values):
 
 
 def head(sim):
-    return sim.ray.head(sim.live)
+    return sim.ray.nodes.head(sim.live)
 
 
 def running(sim):
@@ -47,7 +47,7 @@ def running(sim):
 def test_the_old_version_stands_by_and_then_goes(listed):
     pods = listed.pods(listed.live)
     swapped(listed, "c2")
-    assert (listed.ray.code(listed.live), running(listed)) == ("c2", ["app~twin-1", "app"])
+    assert (listed.ray.serve.code(listed.live), running(listed)) == ("c2", ["app~twin-1", "app"])
     listed.settle()
     assert (running(listed), listed.pods(listed.live), listed.state.live.surplus) == (["app~twin-1"], pods, None)
     assert listed.helm.test().ok
@@ -57,10 +57,10 @@ def test_the_old_version_stands_by_and_then_goes(listed):
 def test_a_rollback_takes_the_standby_or_else_starts_the_old_code_again(listed):
     swapped(listed, "c2")
     assert "app is there already" in listed.helm.rollback(1).log
-    assert (listed.ray.code(listed.live), running(listed)) == ("c1", ["app", "app~twin-1"])
+    assert (listed.ray.serve.code(listed.live), running(listed)) == ("c1", ["app", "app~twin-1"])
     listed.settle()
     assert "app starts as a twin" in listed.helm.rollback(2).log
-    assert listed.ray.code(listed.live) == "c2"
+    assert listed.ray.serve.code(listed.live) == "c2"
 
 
 @pytest.mark.parametrize(
@@ -115,13 +115,13 @@ def test_a_generation_has_room_for_only_so_many_twins(listed, monkeypatch, limit
     swapped(listed, "c2")
     monkeypatch.setattr(swap, limit, 1)
     assert why in upgrade(listed, "c3").log
-    assert listed.ray.code(listed.live) == "c3"
+    assert listed.ray.serve.code(listed.live) == "c3"
 
 
 def test_an_application_that_leaves_the_list_gets_its_name_back(listed):
     swapped(listed, "c2")
     assert "app runs as a twin, and has left rollout.swapApplications" in upgrade(listed, "c2", pace={}).log
-    assert (running(listed), listed.ray.code(listed.live)) == (["app"], "c2")
+    assert (running(listed), listed.ray.serve.code(listed.live)) == (["app"], "c2")
 
 
 def test_a_misspelt_name_is_noted(sim):
@@ -136,7 +136,7 @@ def test_a_lost_config_map_never_brings_back_the_first_code(listed, lost):
     names = {"state": f"{RELEASE}-state", "generation": listed.live, "files": f"{listed.live}.{RELEASE}-files"}
     listed.api.delete("ConfigMap", names[lost])
     action = upgrade(listed, "c2")
-    assert (action.ok, "no change" in action.log, listed.ray.code(listed.live)) == (True, lost == "state", "c2")
+    assert (action.ok, "no change" in action.log, listed.ray.serve.code(listed.live)) == (True, lost == "state", "c2")
 
 
 def test_a_change_in_place_and_a_standby_generation_keep_the_twin(listed):
@@ -145,7 +145,7 @@ def test_a_change_in_place_and_a_standby_generation_keep_the_twin(listed):
     assert (running(listed), listed.model()["num_replicas"]) == (["app~twin-1"], 2)
     assert upgrade(listed, "c3", image="v2").ok
     assert "reuse the standby" in listed.helm.rollback(3).log
-    assert listed.ray.code(listed.live) == "c2"
+    assert listed.ray.serve.code(listed.live) == "c2"
 
 
 def test_a_stream_on_the_standby_holds_up_its_removal_and_no_later_swap(listed):
@@ -156,7 +156,7 @@ def test_a_stream_on_the_standby_holds_up_its_removal_and_no_later_swap(listed):
     assert "app" in running(listed)
     head(listed).open = {}
     listed.settle()
-    assert (running(listed), listed.ray.harm) == (["app~twin-2"], [])
+    assert (running(listed), listed.ray.serve.harm) == (["app~twin-2"], [])
 
 
 @pytest.mark.parametrize(("then", "stays"), [("delete", False), ("keep", True)])
@@ -175,7 +175,7 @@ def test_swaps_in_a_row_share_the_spare_gpus(empty):
     assert "grows" not in swapped(empty, "c3", **ON_GPUS).log
     assert upgrade(empty, "c4", image="v2", **ON_GPUS).ok
     empty.settle()
-    assert (len(empty.pods(empty.live)), empty.ray.harm) == (3, [])
+    assert (len(empty.pods(empty.live)), empty.ray.serve.harm) == (3, [])
 
 
 def test_a_twin_with_no_gpu_to_be_had_fails_and_leaves_nothing(empty):
@@ -209,7 +209,7 @@ def test_a_twin_follows_a_load_that_rises_while_it_starts(empty):
 def test_a_failed_twin_is_kept_for_a_look_and_resumed(listed):
     assert not upgrade(listed, "c2", extensions=VETO, rollout={"keepFailed": 60}).ok
     listed.run_for(20)
-    assert (listed.ray.code(listed.live), running(listed)) == ("c1", ["app", "app~twin-1"])
+    assert (listed.ray.serve.code(listed.live), running(listed)) == ("c1", ["app", "app~twin-1"])
     assert "app is there already" in swapped(listed, "c2").log
 
 
@@ -237,19 +237,19 @@ def test_one_missed_answer_does_not_take_a_second_cluster(listed):
 def test_a_twin_that_could_run_a_pod_out_of_memory_takes_a_new_generation(empty):
     values = {**ON_GPUS, "workers": 4}
     assert empty.helm.install(pace=LISTED, **values).ok
-    for node in empty.ray.of(empty.live):
+    for node in empty.ray.nodes.of(empty.live):
         node.free_memory = REPLICA_MEMORY // 2
     assert "has 512Mi free, and a twin may need 1Gi there" in upgrade(empty, "c2", **values).log
 
 
 def test_a_pod_that_holds_someones_actor_stays_with_a_warning(empty):
     assert empty.helm.install(pace=LISTED, **ON_GPUS).ok
-    holder = empty.ray.replicas(empty.live)[0]
+    holder = empty.ray.serve.replicas(empty.live)[0]
     holder.has_actor = True
     swapped(empty, "c2", **ON_GPUS)
     empty.settle()
     said = "\n".join(line for log in empty.jobs.logs.values() for line in log)
-    assert (holder in empty.ray.of(empty.live), empty.replicas_serving()) == (True, 2)
+    assert (holder in empty.ray.nodes.of(empty.live), empty.replicas_serving()) == (True, 2)
     assert (len(empty.pods(empty.live)), "group cpu keeps 1 pod beyond its size" in said) == (4, True)
 
 
@@ -279,7 +279,7 @@ def test_a_swap_that_helm_gives_up_on_after_its_switch_is_still_known(listed):
     listed.wire.interceptors.append(has_switched)
     upgrade(listed, "c2")
     head(listed).silent = False
-    assert (upgrade(listed, "c1").ok, listed.ray.code(listed.live)) == (True, "c1")
+    assert (upgrade(listed, "c1").ok, listed.ray.serve.code(listed.live)) == (True, "c1")
 
 
 def test_a_name_that_is_no_text_is_refused(sim):

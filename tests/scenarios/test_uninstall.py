@@ -49,7 +49,7 @@ def redis(empty, monkeypatch):
 def test_the_keys_of_live_and_of_a_standby_go_and_running_jobs_are_named(empty, redis):
     assert empty.helm.install(redis=True).ok
     assert empty.helm.upgrade(redis=True, image="v2", rollout={"keepPrevious": 600}).ok
-    empty.ray.head(empty.live).jobs = ["SUCCEEDED", "RUNNING"]
+    empty.ray.nodes.head(empty.live).jobs = ["SUCCEEDED", "RUNNING"]
     assert len(redis.keys) == 2
     hook = empty.helm.pre_delete()
     assert (hook.exit_codes, redis.keys) == ([0], set())

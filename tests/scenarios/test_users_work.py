@@ -11,13 +11,13 @@ TAKES_PODS = pytest.mark.parametrize("strategy", ["rolling", "recreate"])
 @pytest.fixture
 def head(empty):
     assert empty.helm.install(**laptop.fleet()).ok
-    found = empty.ray.head(empty.live)
+    found = empty.ray.nodes.head(empty.live)
     found.jobs = ["SUCCEEDED", "RUNNING"]
     return found
 
 
 def workers(sim, head):
-    return sum(not node.draining for node in sim.ray.of(head.generation)) - 1
+    return sum(not node.draining for node in sim.ray.nodes.of(head.generation)) - 1
 
 
 @TAKES_PODS
@@ -60,7 +60,7 @@ def test_plan_and_status_list_the_jobs(empty, head):
 
 @pytest.mark.parametrize("strategy", ["blueGreen", "rolling", "recreate"])
 def test_serve_stops_the_replicas_before_their_pods_go(empty, head, strategy):
-    head.jobs, cut, nodes = [], [], empty.ray.of(head.generation)
+    head.jobs, cut, nodes = [], [], empty.ray.nodes.of(head.generation)
     empty.wire.interceptors.append(lambda call, after: cut.extend(n for n in nodes if n.draining and n.has_replica))
     assert empty.helm.upgrade(image="v2", **laptop.fleet(strategy=strategy)).ok
     empty.settle()
@@ -73,4 +73,4 @@ def test_the_records_of_jobs_follow_the_head_service(empty, head, strategy):
     for image in ("v2", "v3"):
         assert empty.helm.upgrade(image=image, **laptop.fleet(strategy=strategy, keepPrevious=0)).ok
         empty.run_for(60)
-    assert [each["record"]["submission_id"] for each in empty.ray.head(empty.live).job_copies] == ["job-0"]
+    assert [each["record"]["submission_id"] for each in empty.ray.nodes.head(empty.live).job_copies] == ["job-0"]

@@ -32,7 +32,7 @@ class Autoscaler:
     def _resize(self, head, group):
         pods = [pod for pod in self._api.all("Pod", f"{GENERATION}={head.generation},{GROUP}=cpu") if not is_going(pod)]
         size = len(pods)
-        wanted = min(max(self._ray.wanted(head), group["min_workers"]), group["node_config"]["most"])
+        wanted = min(max(self._ray.serve.wanted(head), group["min_workers"]), group["node_config"]["most"])
         if size < wanted and not head.shedding:
             size = wanted
         for pod in pods:

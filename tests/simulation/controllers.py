@@ -58,7 +58,7 @@ class Controllers:
         if self._is_behind("deployments", self._versions("Deployment", "Pod")):
             for deployment in self._api.all("Deployment"):
                 self._scale(deployment)
-        if self._ray.place() | self._is_behind("kubelet", self._versions("Pod")) or not self._all_ready:
+        if self._ray.serve.place() | self._is_behind("kubelet", self._versions("Pod")) or not self._all_ready:
             pods = self._api.all("Pod", GENERATION)
             self._all_ready = all(map(_is_ready, pods))
             self.peak_gpus = max(self.peak_gpus, sum(map(_has_gpu, pods)))

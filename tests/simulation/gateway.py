@@ -56,9 +56,11 @@ class Gateway:
             return
         self._next_at = self._clock.time() + 1
         for name, share in (Counter(self._reached()) + Counter(self.mirrors())).items():
-            if head := self._ray.head(name):
+            if head := self._ray.nodes.head(name):
                 requests, image = round(self.requests_a_second * share / 100), self._image(name)
-                errors = round(requests * self.error_rates.get(image, self.error_rates.get(self._ray.code(name), 0)))
+                errors = round(
+                    requests * self.error_rates.get(image, self.error_rates.get(self._ray.serve.code(name), 0))
+                )
                 bucket = bisect_left(BUCKET_EDGES, self.seconds.get(image, _USUAL_SECONDS))
                 twin = next(iter(twins.routed(head.config)), "app")
                 for each in (head, *([head.by_twin.setdefault(twin, twins.Counts())] if "~" in twin else [])):

@@ -108,11 +108,13 @@ class Simulation:
 
     def replicas_serving(self):
         """On GPUs, in the generations that get requests."""
-        return sum(len(self.ray.replicas(name)) for name in {label_of(pod, GENERATION) for pod in endpoints(self.api)})
+        return sum(
+            len(self.ray.serve.replicas(name)) for name in {label_of(pod, GENERATION) for pod in endpoints(self.api)}
+        )
 
     def model(self):
         """The deployment's entry in the config that the selected generation runs."""
-        return self.ray.head(self.selected()).config["applications"][0]["deployments"][0]
+        return self.ray.nodes.head(self.selected()).config["applications"][0]["deployments"][0]
 
     def _tick(self):
         self.controllers.reconcile()

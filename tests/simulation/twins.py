@@ -1,4 +1,4 @@
-"""What a head's agent and Serve's proxies know of twins. `ray.py` uses it."""
+"""What a head's agent and Serve's proxies know of twins."""
 
 import base64
 import json

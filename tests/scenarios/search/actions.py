@@ -224,7 +224,7 @@ DAMAGE = {
     "state": lambda sim: sim.api.delete("ConfigMap", f"{RELEASE}-state"),
     "selector": lambda sim: sim.api.patch("Service", f"{RELEASE}-serve", {"spec": {"selector": None}}),
     "workers": lambda sim: sim.api.delete("Deployment", f"{sim.selected('head')}-cpu"),
-    "hotfix": lambda sim: (head := sim.ray.head(sim.selected("head"))) and head.by_code.update(app="hotfix:app"),
+    "hotfix": lambda sim: (head := sim.ray.nodes.head(sim.selected("head"))) and head.by_code.update(app="hotfix:app"),
     "anchor": lambda sim: sim.api.delete("ConfigMap", f"{RELEASE}-anchor"),
     "head": lambda sim: sim.api.delete("Deployment", f"{sim.selected('head')}-head"),
 }

@@ -27,7 +27,7 @@ def selected(sim, role):
 
 def version_of(sim, generation):
     """What its pods run, or None if it has no head."""
-    head = sim.ray.head(generation)
+    head = sim.ray.nodes.head(generation)
     pods = [pod for pod in sim.pods(generation) if not is_going(pod)]
     if head is None or not pods:
         return None
@@ -40,7 +40,7 @@ def version_of(sim, generation):
         groups -= record.surplus["groups"].keys()
     workers = DEMAND if head.autoscaling else workers  # `Watch` counts an autoscaled group
     image = pods[0]["spec"]["containers"][0]["image"]
-    return Version.of(image, workers, head.config, sim.ray.code(generation), len(groups))
+    return Version.of(image, workers, head.config, sim.ray.serve.code(generation), len(groups))
 
 
 class Watch:
@@ -84,7 +84,7 @@ class Watch:
         if after and call.kind in ("Service", "Deployment", AGENT):
             for generation in routed - self.damaged:
                 self._is_gated_and_exists(call, generation)
-        assert not self._sim.ray.harm or self.late_writes, f"at {call}, {self._sim.ray.harm}"
+        assert not self._sim.ray.serve.harm or self.late_writes, f"at {call}, {self._sim.ray.serve.harm}"
         if self.least_replicas and not self.may_stop and not self.late_writes and not self._fell_back():
             self._has_capacity(call)
 
@@ -107,7 +107,7 @@ class Watch:
         pods, ray = endpoints(self._sim.api), self._sim.ray
         images = {pod["spec"]["containers"][0]["image"] for pod in pods}
         assert images <= self.approved, f"at {call}, {images} get requests, and one cannot have passed the gate"
-        replicas = {name: len(ray.replicas(name)) for name in {label_of(pod, GENERATION) for pod in pods}}
+        replicas = {name: len(ray.serve.replicas(name)) for name in {label_of(pod, GENERATION) for pod in pods}}
         assert all(replicas.values()), f"at {call}, a generation with no replica gets requests: {replicas}"
         assert sum(replicas.values()) >= self.least_replicas, f"at {call}, too few replicas get requests: {replicas}"
         owed = max((self._owed.get(name, 0) for name in replicas), default=0)
@@ -116,7 +116,7 @@ class Watch:
     def _note_the_load(self):
         ray = self._sim.ray
         for head in (node for node in ray.nodes.values() if node.config and not node.has_served):
-            self._owed[head.generation] = len(ray.replicas(selected(self._sim, "serve")))
+            self._owed[head.generation] = len(ray.serve.replicas(selected(self._sim, "serve")))
 
     def _no_job_ends_unannounced(self, call, after):
         """Only a change in place may take pods from under a Ray job with no warning: the values ask for just that."""
@@ -155,10 +155,10 @@ class Watch:
         assert head, f"after {call}, the Services select {generation}, which has no head"
         image = head["spec"]["template"]["spec"]["containers"][0]["image"]
         assert image in self.approved, f"after {call}, the Services select {image}, which cannot have passed the gate"
-        code = self._sim.ray.code(generation)
+        code = self._sim.ray.serve.code(generation)
         assert code in (None, *self.approved), f"after {call}, {code} has the route, and cannot have passed the gate"
         assert head["spec"]["replicas"] or self.may_stop, f"after {call}, the Services select the stopped {generation}"
-        needed = [node for node in self._sim.ray.of(generation) if node.has_replica or not node.draining]
+        needed = [node for node in self._sim.ray.nodes.of(generation) if node.has_replica or not node.draining]
         assert not any(node.retired for node in needed), f"{call} retires {generation}"
 
 
@@ -172,7 +172,7 @@ def serves_one_of(sim, versions):
     assert generation == selected(sim, "head"), "the Services select different generations"
     found = version_of(sim, generation) if generation else None
     assert found in versions, f"{found} serves, and not one of {list(versions)}"
-    assert not generation or "target_capacity" not in sim.ray.head(generation).config, (
+    assert not generation or "target_capacity" not in sim.ray.nodes.head(generation).config, (
         f"{generation} is not at full size"
     )
     assert not generation or sim.serving() == {found.image}, f"{generation} is selected, and has no endpoints"
@@ -208,10 +208,10 @@ def nothing_is_leaked(sim, may_hold):
     assert sim.generations == set(wanted), f"objects of {sim.generations - set(wanted)} are left"
     assert selected(sim, "preview") == next(iter(held), live), "the preview Service selects a generation that is gone"
     assert set(sim.gateway.shares()) <= {live, *held}, f"the routes lead to {sim.gateway.shares()}"
-    assert not any(node.config.get(SPARES_KEY) for node in sim.ray.of(live)), "a spare still runs"
+    assert not any(node.config.get(SPARES_KEY) for node in sim.ray.nodes.of(live)), "a spare still runs"
     assert not state.live or state.live.surplus is None, f"a swap has left {state.live.surplus}"
-    assert not any(node.by_code for node in sim.ray.of(live)), "a hotfix still serves"
-    assert not any(node.shedding for name in wanted for node in sim.ray.of(name)), "what serves is still shedding"
+    assert not any(node.by_code for node in sim.ray.nodes.of(live)), "a hotfix still serves"
+    assert not any(node.shedding for name in wanted for node in sim.ray.nodes.of(name)), "what serves is still shedding"
     for kind, named in sim.api.objects.items():
         for item in named.values() if kind != "Event" else ():
             helms = HELM_RELEASE in item["metadata"].get("annotations", {}) or label_of(item, "owner") == "helm"

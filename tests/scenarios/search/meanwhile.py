@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rayshift_hooks.conventions import GENERATION, GROUP, HEAD
 from tests.scenarios.search.actions import MOST_DEMAND
 from tests.simulation import twins
-from tests.simulation.ray import Node
+from tests.simulation.nodes import Node
 from tests.simulation.system import Simulation
 
 

@@ -103,7 +103,7 @@ def prepare(fleets):
 @functools.cache
 def _beginning(fleet, routers, installed):
     with _repeatable(), Simulation() as sim:
-        sim.ray.slow_seconds, sim.controllers.gpus = 3, FLEETS[fleet].gpus
+        sim.ray.serve.slow_seconds, sim.controllers.gpus = 3, FLEETS[fleet].gpus
         if installed:
             assert sim.helm.install(**vars(replace(FLEETS[fleet].first, routers=routers))).ok
             sim.run_for(_GROWTH_SECONDS if FLEETS[fleet].first.limits else 0)
@@ -299,7 +299,7 @@ class _Run:
     def _meanwhile(self, name):
         """One at a time."""
         sim = self.sim
-        head = sim.ray.head(invariants.selected(sim, "head"))
+        head = sim.ray.nodes.head(invariants.selected(sim, "head"))
         if head is None or self.happening or (name == RISE and not self.grows):
             return
         self.counts["happenings"] += 1
