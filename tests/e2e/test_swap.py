@@ -10,7 +10,7 @@ from tests.e2e.swapping import values
 from tests.lab import tools
 from tests.lab.clients.load import Load
 from tests.lab.peers import prometheus
-from tests.lab.process import CommandError, wait_for
+from tests.lab.process import wait_for
 from tests.lab.release import Release
 
 pytestmark = pytest.mark.matrix
@@ -75,10 +75,7 @@ def test_one_application_changes_and_nothing_else_does(release):
 
 def test_prometheus_knows_a_twin_by_its_applications_name(release):
     def counted():
-        try:
-            found = prometheus.query(namespace, 'ray_serve_num_http_requests_total{twin!=""}')
-        except CommandError:  # It does not listen yet.
-            return set()
+        found = prometheus.query(namespace, 'ray_serve_num_http_requests_total{twin!=""}')
         return {each["metric"]["application"] for each in found}
 
     namespace = release.namespace

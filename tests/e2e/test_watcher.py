@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from functools import partial
 
 import pytest
 import yaml
@@ -12,7 +13,7 @@ from tests.e2e import shop
 from tests.lab import cache, tools
 from tests.lab.clients.load import Load
 from tests.lab.peers import crds, prometheus
-from tests.lab.process import CommandError, wait_for
+from tests.lab.process import wait_for
 from tests.lab.release import Release
 
 pytestmark = pytest.mark.matrix
@@ -92,15 +93,9 @@ def test_prometheus_answers_every_query_of_our_board_and_rays_boards_have_data(r
         found = [(each["title"], target["expr"]) for each in panels for target in each.get("targets", [])]
         return [(title, re.sub(r"\$(\w+)", lambda name: known.get(name[1], ".*"), text)) for title, text in found]
 
-    def has_data(expression):
-        try:
-            return bool(prometheus.query(namespace, expression))
-        except CommandError:  # It does not listen yet.
-            return False
-
     with Load(namespace, release.url, stream=0), prometheus.scraping(namespace, monitors.all("PodMonitor"), rules):
         for title, expression in queries(json.loads((EXAMPLE / "dashboard.json").read_text())):
-            wait_for(lambda expression=expression: has_data(expression), f"data in {title}", interval=2)
+            wait_for(partial(prometheus.query, namespace, expression), f"data in {title}", interval=2)
         assert [each["value"][1] for each in prometheus.query(namespace, "up")] == ["1"] * 5
         assert prometheus.query(namespace, 'ALERTS{alertstate="firing"}') == []
         rays = {
@@ -110,7 +105,7 @@ def test_prometheus_answers_every_query_of_our_board_and_rays_boards_have_data(r
         }
         for title in ("Node Count", "Node CPU Usage", "QPS per application", "Replicas per deployment"):
             assert f'ray_io_cluster=~"{live}"' in rays[title], list(rays)
-            wait_for(lambda title=title: has_data(rays[title]), f"data in Ray's {title}", interval=2)
+            wait_for(partial(prometheus.query, namespace, rays[title]), f"data in Ray's {title}", interval=2)
     for pod in (watcher(release), shop.live_pods(release)[0]):
         print(pod["metadata"]["name"], namespace.exec(pod, "grep", "VmHWM", "/proc/1/status"))
 

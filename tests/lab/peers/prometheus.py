@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from tests.lab import cache
-from tests.lab.entrances.entrance import run_entrance
+from tests.lab.entrances.entrance import Entrance, run_entrance
 from tests.lab.machine import debian
 from tests.lab.machine.node import NODE_IP
 from tests.lab.namespace import Namespace, Object
@@ -43,7 +43,9 @@ def scraping(namespace: Namespace, monitors: list[Object], rules: Object) -> Ite
         (folder / "rules").write_text(json.dumps(rules))
         (folder / "config").write_text(json.dumps({"global": often, "scrape_configs": jobs, "rule_files": ["rules"]}))
         flags = [f"--config.file={folder}/config", f"--storage.tsdb.path={folder}/data", "--log.level=warn"]
-        with run_entrance(namespace, "Prometheus", [program("prometheus"), *flags, f"--web.listen-address={_ADDRESS}"]):
+        command = [str(program("prometheus")), *flags, f"--web.listen-address={_ADDRESS}"]
+        with run_entrance(namespace, "Prometheus", command) as process:
+            Entrance(namespace, process, f"http://{_ADDRESS}/-/ready").wait_until_it_serves()
             yield
 
 
