@@ -105,7 +105,7 @@ def seconds_of(stamp: str) -> float:
 
 
 def count(number: float, noun: str) -> str:
-    return f"{number:g} {noun}{'' if number == 1 else 's'}"
+    return f"{number:.12g} {noun}{'' if number == 1 else 's'}"
 
 
 def counts_in_words(by_noun: dict[str, int]) -> str:

@@ -65,6 +65,7 @@ def save(release: Release, generation: str, pods: list[Json], error: str) -> Non
                 if log := release.kube.log(name_of(pod), container["name"], previous):
                     sections += [f"== {name_of(pod)} {container['name']}{' (before its restart)' * previous}", log]
     text = release.report.redact(without_colours("\n".join(sections)))
-    name, data = f"{release.name}-evidence", encoded({KEY: text.encode()[:_LARGEST]})
+    kept = text.encode()[:_LARGEST].decode(errors="ignore")  # the cut may fall inside a character
+    name, data = f"{release.name}-evidence", encoded({KEY: kept.encode()})
     if release.ensure({"kind": "Secret", "metadata": {"name": name}, "data": data}).get("data") != data:
         release.kube.patch("Secret", name, {"data": data})
