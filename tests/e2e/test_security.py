@@ -44,11 +44,11 @@ def test_it_serves_with_any_user_a_read_only_root_and_no_wget_or_curl(release):
         assert "kubernetes.io" not in said, "a Ray pod needs no ServiceAccount token"
 
 
-def test_helm_tests_pod_gets_an_owner_though_the_hooks_may_delete_no_other_pod(release):
+def test_helm_tests_pod_gets_its_owners_though_the_hooks_may_delete_no_other_pod(release):
     namespace = release.namespace
     release.test()
-    (owner,) = namespace.get("pod", f"{release.fullname}-test")["metadata"]["ownerReferences"]
-    assert owner["name"] == f"{release.fullname}-anchor"
+    owners = namespace.get("pod", f"{release.fullname}-test")["metadata"]["ownerReferences"]
+    assert [each["name"] for each in owners] == [f"{release.fullname}-anchor", f"{release.fullname}-settings"]
     hooks, pod = f"--as=system:serviceaccount:{namespace.name}:{release.fullname}-hooks", shop.names(release.pods())[0]
     disown = '--patch={"metadata":{"ownerReferences":null}}'
     with pytest.raises(CommandError, match="cannot set an ownerRef on a resource you can't delete"):
