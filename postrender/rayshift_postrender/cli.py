@@ -45,10 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=Path,
         metavar="FILE",
-        help="chart values that override those of each RayService and RayCluster (repeatable)",
+        help="chart values that override those of each converted object (repeatable)",
     )
     parser.add_argument("--release", default="", help="the Helm release's name (default: from the objects' labels)")
-    parser.add_argument("-n", "--namespace", default="", help="for a RayService or RayCluster that names none")
+    parser.add_argument("-n", "--namespace", default="", help="for a converted object that names none")
     parser.add_argument("--helm", default="", metavar="PROGRAM", help="default: the calling Helm, or `helm` on PATH")
     parser.add_argument("--plugin-dir", action="store_true", help="print the folder for `helm plugin install`")
 
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="rayshift-postrender",
-        description="Reads manifests on stdin, replaces each RayService and RayCluster with rayshift's objects, "
+        description="Reads manifests on stdin, replaces KubeRay's objects with rayshift's, "
         "runs your steps and patches, and writes manifests to stdout.",
     )
     add_arguments(parser)

@@ -84,7 +84,8 @@ class Manifests:
         return self._stream.text()
 
     def _hint(self, kind: str | None, group: str | None) -> str:
-        if kind in ("RayService", "RayCluster"):
+        is_left = any(item["kind"] == kind for item in self)  # as a RayJob with no cluster of its own is
+        if kind in ("RayService", "RayCluster", "RayJob", "RayCronJob") and not is_left:
             return f"A {kind} is replaced before any patch: aim at a group, or change it with --values."
         if group is not None:
             what, names = "groups", {found for item in self if (found := _group_of(item))}

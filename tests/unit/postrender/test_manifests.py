@@ -3,6 +3,7 @@ import json
 import pytest
 
 from rayshift_postrender import InputError, Manifests, step
+from rayshift_postrender.kuberay.conversion import KINDS
 from rayshift_postrender.patch_files import load_patches
 from rayshift_postrender.reading import load_documents
 from rayshift_postrender.steps import load_steps
@@ -88,6 +89,18 @@ def test_objects_can_be_removed_from_a_list_and_from_the_stream(manifests):
 def test_a_patch_that_matches_nothing_is_an_error_that_lists_what_there_is(manifests):
     with pytest.raises(InputError, match=r"nothing matches group=gpus\. The groups are: gpu\."):
         manifests.select(group="gpus").patch(ADD)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_patch_for_a_converted_kind_says_where_to_aim_instead(manifests, kind):
+    with pytest.raises(InputError, match=f"A {kind} is replaced before any patch: aim at a group"):
+        manifests.select(kind=kind).patch(ADD)
+
+
+def test_a_patch_that_misses_a_ray_job_which_was_left_lists_its_name(manifests):
+    manifests.add({"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": {"name": "left"}})
+    with pytest.raises(InputError, match=r"The names of that kind are: left\."):
+        manifests.select(kind="RayJob", name="lift").patch(ADD)
 
 
 def test_patched_objects_do_not_share_a_value(manifests):
