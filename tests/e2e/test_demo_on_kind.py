@@ -30,7 +30,8 @@ def give_python_an_index(cluster, folder):
     """On kind the hooks run on the public Python image, and install their packages with no setting of ours."""
     settings = (f"{each['name'][4:].lower()} = {each['value']}" for each in cluster.base_values["hooks"]["env"])
     (folder / "pip.conf").write_text("\n".join(["[global]", *settings]))
-    image = cluster.image(Recipe("python-with-index", files={"/etc/pip.conf": folder / "pip.conf"}))
+    files = {"/etc/pip.conf": folder / "pip.conf"}
+    image = cluster.image(Recipe("python-with-index", files=files, config={"Env": [images.PATH]}))
     cluster.node.ctr("images", "tag", "--force", str(image), f"docker.io/library/{images.PUBLIC.python}")
 
 

@@ -1,5 +1,6 @@
 """Images that few tests need. `Cluster.image` builds one on first use, and gives it to the running lab."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -24,6 +25,8 @@ class Recipe:
     lock: Path | None = None
     # A path in the image, to the file or folder that is copied there.
     files: Mapping[str, Path] = field(default_factory=dict)
+    # Its user and variables. As in Ray's own images, only Ray's group can reach the Python on the default PATH.
+    config: Mapping[str, object] = field(default_factory=images.AS_RAY.copy)
 
     def load(self, node: Node) -> Image:
         """The tag is a digest of the inputs, so a lab that keeps running never has a stale image."""
@@ -38,7 +41,7 @@ class Recipe:
                 content = Path(scratch, "content")
                 content.mkdir()
                 stack = [images.add_layer(content, tree) for tree in self._trees(Path(scratch))]
-                manifest = [images.add_image(content, [image], [*stack, images.add_home(content)], images.AS_RAY)]
+                manifest = [images.add_image(content, [image], [*stack, images.add_home(content)], self.config)]
                 images.write_archive(content, manifest, target / "image.tar")
 
         return cache.folder(f"lab/image-{self.name}", image.tag, build) / "image.tar"
@@ -60,6 +63,7 @@ class Recipe:
 
     def _digest(self) -> str:
         inputs: list[str | Path] = [Path(images.__file__), Path(layers.__file__), *self.conda, self.lock or ""]
+        inputs.append(json.dumps(self.config))
         for name, source in self.files.items():
             for file in sorted(filter(Path.is_file, [source, *source.rglob("*")])):
                 inputs += [f"{name}/{file.relative_to(source)}", file]
