@@ -127,6 +127,8 @@ def test_a_deleted_or_edited_route_and_an_edited_deployment_come_back(release):
         namespace.kubectl(*damage, kind, own)
         wait_for(lambda at=(kind, own), before=before: (namespace.get(*at) or {}).get("spec") == before, own)
         print(f"the {kind} {own} was back after {time.monotonic() - began:.1f} s")
+    namespace.kubectl("rollout", "status", f"deployment/{head}", "--timeout=120s")
+    assert namespace.get("deployment", head)["spec"] == before
 
 
 def test_a_deleted_deployment_serves_again(release):

@@ -54,6 +54,10 @@ def test_it_writes_nothing_through_an_upgrade_and_calls_nothing_while_nothing_ch
         ("PodDisruptionBudget", "{live}", None),
         ("Deployment", "{live}-cpu", None),
         ("Deployment", "{live}-cpu", OTHER_IMAGE),
+        # The watcher's own undoing of these only removes a field, as a stranger's edit might.
+        ("Deployment", "{live}-cpu", {"spec": {"template": {"spec": {"nodeSelector": {"pool": "none"}}}}}),
+        ("ConfigMap", "{live}", {"data": {"more": "x"}}),
+        ("HTTPRoute", "demo-serve-template", {"spec": {"more": "x"}}),
         ("VirtualService", "demo-serve-routes", None),
         ("VirtualService", "demo-serve-template", None),
         ("HTTPRoute", "demo-serve", {"spec": {"hostnames": ["other"]}}),

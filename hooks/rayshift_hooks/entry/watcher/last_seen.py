@@ -4,6 +4,7 @@ Kubernetes says who wrote what in `metadata.managedFields`. The hooks write as F
 chart, such as Helm or Argo CD, is known by the ConfigMaps that only it writes.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,8 @@ GUARDED: dict[str, list[tuple[str, ...]]] = {
     **{kind: [("spec",)] for kind in (*ROUTE_KINDS, "Ingress")},
 }
 Key = tuple[str, str]
+# Far more than one repair makes before the watches show them.
+_OWN_WRITES_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class LastSeen:
     def __init__(self) -> None:
         self.present: dict[Key, Json] = {}
         self.losses: dict[Key, Loss] = {}
+        self._own_versions: deque[tuple[Key, str]] = deque(maxlen=_OWN_WRITES_KEPT)
+
+    def note_own_write(self, key: Key, written: Json) -> None:
+        self._own_versions.append((key, written["metadata"]["resourceVersion"]))
 
     def note(self, change: Change) -> bool:
         """Returns whether it may matter, which a Deployment's new status does not."""
@@ -84,7 +91,8 @@ class LastSeen:
             writers = {manager for manager, _ in _writes(item) - _writes(before)}
             # Removing a field leaves no writer, and neither does a second write within one second.
             has_shrunk = not set(_paths(guarded(before), key[0])) <= set(_paths(guarded(item), key[0]))
-            if writers - {FIELD_MANAGER} or (not writers and has_shrunk):
+            is_own = (key, item["metadata"]["resourceVersion"]) in self._own_versions
+            if not is_own and (writers - {FIELD_MANAGER} or (not writers and has_shrunk)):
                 self.losses[key] = Loss(original, writers - {FIELD_MANAGER})
             else:
                 self.losses.pop(key, None)

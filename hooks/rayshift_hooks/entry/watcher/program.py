@@ -12,6 +12,7 @@ from rayshift_hooks.entry.invocation import Invocation
 from rayshift_hooks.entry.watcher import metrics
 from rayshift_hooks.entry.watcher.last_seen import LastSeen
 from rayshift_hooks.entry.watcher.mending import BusyError, Mender
+from rayshift_hooks.entry.watcher.own_writes import noting_writes
 from rayshift_hooks.errors import ApiError, Failure, LeaseLost, Unwanted
 from rayshift_hooks.kube.fence import fenced
 from rayshift_hooks.kube.lease import Lease
@@ -117,9 +118,8 @@ class Watcher:
         mender.give_way()
         lease = Lease(mender.release, self._call.pod)
         with replace(self._call, keep_renewing=lambda lease: None).holding(lease, while_waiting=give_way):
-            mender = replace(
-                mender, release=fenced(mender.release, lease.keep), settings=mender.release.read_settings()
-            )
+            release = fenced(noting_writes(mender.release, self._memory), lease.keep)
+            mender = replace(mender, release=release, settings=release.read_settings())
             mender.give_way()
             yield mender, lease
 
