@@ -11,7 +11,7 @@ from tests.lab.cluster import connect
 from tests.lab.machine import cgroups
 from tests.lab.process import run, wait_for
 
-AGENT = (cache.ROOT / "hooks/rayshift_node/agent/system.py").read_text()
+OOM_KILLS = "from rayshift_node.agent.system import oom_kills; print(oom_kills())"
 STARTED = time.monotonic()
 
 
@@ -33,9 +33,12 @@ def start(namespace, **privileged):
             "command": ["sleep", "86400"],
             "resources": {"limits": {"memory": "64Mi", "cpu": "900m"}, "requests": {"cpu": "10m"}},
             "securityContext": {"privileged": is_privileged},
+            "workingDir": "/hooks",
+            "volumeMounts": [{"name": "hooks", "mountPath": "/hooks", "readOnly": True}],
         }
         metadata = {"name": name, "labels": {"rayshift/group": "head"}}
-        spec = {"containers": [container], "restartPolicy": "Never"}
+        volumes = [{"name": "hooks", "hostPath": {"path": str(cache.ROOT / "hooks")}}]
+        spec = {"containers": [container], "volumes": volumes, "restartPolicy": "Never"}
         namespace.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
     wait_for(lambda: all(status(namespace, name).get("started") for name in privileged), "the pods", interval=3)
 
@@ -56,7 +59,7 @@ def spare_other_processes(namespace, name):
 
 
 def oom_kills(namespace, name):
-    return int(namespace.exec(name, "python3", "-c", f"{AGENT}\nprint(oom_kills())"))
+    return int(namespace.exec(name, "python3", "-c", OOM_KILLS))
 
 
 def lose_whole_containers(namespace):

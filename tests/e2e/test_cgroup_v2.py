@@ -13,9 +13,10 @@ pytestmark = pytest.mark.matrix
 GUEST = "python3 -m tests.e2e.cgroup_v2_guest"
 SCRIPTS = {
     "systemd": f"{GUEST} systemd",
-    # As `docker run --privileged` gives: a cgroup that holds processes, seen as the root.
+    # As `docker run --privileged` gives: a cgroup that holds processes, seen as the root. It has no PID namespace,
+    # as `unshare --fork` would leave a process in that cgroup which nothing inside can move.
     "container": f"""
-        systemd-run --quiet --scope --property Delegate=yes unshare --cgroup --mount --pid --fork --mount-proc \\
+        systemd-run --quiet --scope --property Delegate=yes unshare --cgroup --mount \\
           bash -ec 'umount /sys/fs/cgroup; mount -t cgroup2 cgroup2 /sys/fs/cgroup; {GUEST} container; exit'
     """,
 }
