@@ -1,16 +1,14 @@
 """The Job of `rayshift repair`: the repair with which a rollout begins, alone. It logs each write."""
 
 from dataclasses import replace
-from typing import Any, cast
 
-from rayshift_hooks.conventions import Json, count, name_of
+from rayshift_hooks.conventions import count
 from rayshift_hooks.entry.cutover import intent_of
 from rayshift_hooks.entry.invocation import Invocation
 from rayshift_hooks.entry.own_job import OwnJob
 from rayshift_hooks.errors import ApiError, Failure, refuse
-from rayshift_hooks.kube.protocols import Kube
 from rayshift_hooks.kube.release import Release
-from rayshift_hooks.kube.report import Report
+from rayshift_hooks.kube.writes import Write, telling_writes
 from rayshift_hooks.model.state import Role
 from rayshift_hooks.plan import refusals
 from rayshift_hooks.rollout import drift, strategies
@@ -48,45 +46,19 @@ async def _repair(release: Release, intent: Intent) -> None:
 
 def _logging_writes(release: Release) -> Release:
     """The same release, in which each write to Kubernetes that holds is logged."""
-    return replace(release, kube=cast(Kube, _LoggingKube(release.kube, release.report)))
 
-
-class _LoggingKube:
-    """Implements `Kube`."""
-
-    def __init__(self, kube: Kube, report: Report) -> None:
-        self._kube = kube
-        self._report = report
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._kube, name)
-
-    def create(self, item: Json) -> Json:
-        written = self._kube.create(item)
-        self._log("created", item["kind"], name_of(item))
-        return written
-
-    def update(self, item: Json) -> Json:
-        written = self._kube.update(item)
-        self._log("rewrote", item["kind"], name_of(item))
-        return written
-
-    def patch(self, kind: str, name: str, patch: Json | list[Json]) -> Json | None:
-        if written := self._kube.patch(kind, name, patch):
-            self._log(_verb(patch), kind, name)
-        return written
-
-    def delete(self, kind: str, name: str, preconditions: Json | None = None) -> None:
-        self._kube.delete(kind, name, preconditions)
-        self._log("deleted", kind, name)
-
-    def _log(self, verb: str, kind: str, name: str) -> None:
+    def log(write: Write) -> None:
         # Every cutover leaves the fourth-last cutover Job for the next to delete, which is no repair.
-        if name and kind != "Lease" and (verb, kind) != ("deleted", "Job"):
-            self._report.line(CHANGED, f"{verb} the {kind} {name}")
+        if write.name and write.kind != "Lease" and (write.method, write.kind) != ("delete", "Job"):
+            release.report.line(CHANGED, f"{_verb(write)} the {write.kind} {write.name}")
+
+    return telling_writes(release, log)
 
 
-def _verb(patch: Json | list[Json]) -> str:
+def _verb(write: Write) -> str:
+    if write.method != "patch":
+        return {"create": "created", "update": "rewrote", "delete": "deleted"}[write.method]
+    patch = write.sent
     if isinstance(patch, list):
         return "restored the selector of" if any(each["path"] == "/spec/selector" for each in patch) else "patched"
     if "replicas" in patch.get("spec", {}):
