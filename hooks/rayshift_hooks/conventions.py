@@ -115,6 +115,8 @@ def counts_in_words(by_noun: dict[str, int]) -> str:
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60}m{rest}s"
     return f"{minutes}m{rest}s" if minutes else f"{rest}s"
 
 

@@ -84,12 +84,13 @@ class Manifests:
         return self._stream.text()
 
     def _hint(self, kind: str | None, group: str | None) -> str:
-        is_left = any(item["kind"] == kind for item in self)  # as a RayJob with no cluster of its own is
-        if kind in ("RayService", "RayCluster", "RayJob", "RayCronJob") and not is_left:
+        alike = {name_of(item) for item in self if item["kind"] == kind}
+        # A RayJob with no cluster of its own is not replaced.
+        if kind in ("RayService", "RayCluster", "RayJob", "RayCronJob") and not alike:
             return f"A {kind} is replaced before any patch: aim at a group, or change it with --values."
         if group is not None:
             what, names = "groups", {found for item in self if (found := _group_of(item))}
-        elif alike := {name_of(item) for item in self if item["kind"] == kind}:
+        elif alike:
             what, names = "names of that kind", alike
         else:
             what, names = "kinds", {item["kind"] for item in self}
