@@ -81,7 +81,7 @@ def _blames(outcomes: list[Outcome]) -> str:
 def _catches(outcomes: list[Outcome]) -> str:
     caught = [each.requests for each in outcomes if each.is_blamed]
     after = f", after {statistics.median(caught):,.0f} requests" if caught else ""
-    return f"caught in {len(caught) / len(outcomes):.0%}{after}"
+    return f"caught in {len(caught)} of {len(outcomes):,}{after}"
 
 
 def _seconds(chance: Random, rate: int, version: Version, number: int) -> list[Tally]:
