@@ -54,8 +54,9 @@ class InAnyPlace:
         """containerd may miss the kernel's event, and then reports a plain error."""
         for pod in seen["pods_out_of_memory"]:
             (status,) = pod["status"]["containerStatuses"]
+            pod["status"]["phase"] = "Running"  # These pods end with their container, but a Ray pod restarts it.
             if status["state"]["terminated"]["reason"] != "OOMKilled":
-                status["restartCount"] = 1  # A Ray pod restarts, and a plain error counts the second time.
+                status["restartCount"] = 1  # A plain error counts the second time.
             (finding,) = diagnosis.pod_findings(Observation([pod], []), {}, 0, 0)
             assert "head.resources.limits.memory" in finding.advice
 
